@@ -1,0 +1,1 @@
+"""Arrays in, arrays out. The only code that uses Numba; it never imports DuckDB."""

@@ -1,0 +1,1 @@
+"""The Python functions that the macros in ``sql/compiled/`` call: Arrow in, kernels, Arrow out."""
