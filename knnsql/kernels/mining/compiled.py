@@ -1,0 +1,47 @@
+"""The mining loops, compiled. Importing this module imports Numba."""
+
+from typing import Any
+
+from numba import njit, types
+from numba.extending import intrinsic, overload, register_jitable
+
+from knnsql.kernels.mining import bitsets, matching, projection, tree
+from knnsql.kernels.mining import search as searching
+from knnsql.kernels.notice import announce_compilation
+
+announce_compilation()
+
+
+@intrinsic
+def _ctpop(typing_context: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda context, builder, signature, words: builder.ctpop(words[0])
+
+
+@overload(bitsets.popcount)
+def _popcount(word):  # type: ignore[no-untyped-def]
+    return lambda word: _ctpop(word)
+
+
+for _function in (
+    bitsets.intersect,
+    bitsets.to_bitsets,
+    projection.equal,
+    projection.merge_equal,
+    projection.project,
+    projection.shell_sort,
+    projection.tally_before,
+    projection.transpose,
+    searching.bitsets_are_faster,
+    searching.search_bitsets,
+    searching.too_long,
+    tree.add,
+    tree.close_below,
+    tree.enlarged,
+):
+    register_jitable(_function)
+
+_kernel = njit(cache=True, nogil=True)
+transpose = _kernel(projection.transpose)
+search = _kernel(searching.search)
+spell_out = _kernel(tree.spell_out)
+count_matches = _kernel(matching.count_matches)

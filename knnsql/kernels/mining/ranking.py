@@ -1,0 +1,68 @@
+"""Put baskets in the form that the loops read, and sort rows of integers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from knnsql.kernels.mining.arrays import Array, Lists
+from knnsql.kernels.mining.running import Runner
+
+
+class Ranked(NamedTuple):
+    """Baskets whose items are numbered from the commonest, both by basket and by item."""
+
+    starts: Array
+    items: Array
+    holder_starts: Array
+    holders: Array
+    weights: Array
+
+
+def compact(codes: Array) -> tuple[Array | None, Array]:
+    """Make codes fit to index an array no longer than the data, keeping their order.
+
+    Returns the original of each new code, or None if they were fit already, and the new codes.
+    """
+    if len(codes) == 0 or (codes.min() >= 0 and codes.max() <= len(codes) + 2**16):
+        return None, codes
+    originals, compacted = np.unique(codes, return_inverse=True)
+    return originals, compacted.astype(np.int32)
+
+
+def rank_items(baskets: Lists, wanted: Array, lines_of: Array, runner: Runner) -> tuple[Ranked, Array]:
+    """Keep the ``wanted`` codes, each once to a basket. Also returns the code of each rank."""
+    labels = wanted[np.argsort(-lines_of[wanted], kind="stable")].astype(np.int32)
+    rank_of = np.full(len(lines_of), len(labels), np.uint32)
+    rank_of[labels] = np.arange(len(labels))
+    size = len(baskets.starts) - 1
+    # Transposing twice sorts every basket, in linear time.
+    by_item = runner.loops.transpose(baskets.starts.astype(np.uint32), rank_of.take(baskets.values), len(labels))
+    by_basket = runner.loops.transpose(*by_item, size)
+    return Ranked(*by_basket, *by_item, np.ones(size, np.int32)), labels
+
+
+def lexical_order(columns: Sequence[Array], widths: Sequence[int]) -> Array:
+    """The order of rows, given as columns of non-negative integers of so many bits each.
+
+    As many columns as fit are packed in one word above the row's position, since NumPy sorts plain
+    words many times faster than it sorts indirectly. The last columns are sorted first.
+    """
+    size = len(columns[0])
+    position_bits = size.bit_length()
+    order = None
+    unsorted = len(columns)
+    while unsorted:
+        keys = np.zeros(size, np.int64)
+        used = position_bits
+        while unsorted and used + widths[unsorted - 1] < 64:
+            unsorted -= 1
+            keys |= np.left_shift(columns[unsorted], used, dtype=np.int64)
+            used += widths[unsorted]
+        if order is not None:
+            keys = keys.take(order)
+        keys |= np.arange(size)
+        keys.sort()
+        keys &= (1 << position_bits) - 1
+        order = keys if order is None else order.take(keys)
+    return order

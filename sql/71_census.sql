@@ -1,0 +1,101 @@
+-- What mining needs to know before it starts: its limits, its threshold and a code for each item.
+
+-- The problem with the arguments that itemsets and rules share, or NULL.
+CREATE OR REPLACE MACRO _apriori_limits_problem(min_support, min_count, max_len, max_results) AS
+    coalesce(
+        _knn_share_problem('min_support', min_support),
+        _knn_count_problem('min_count', coalesce(min_count::VARCHAR, '1'), 1, 1000000000000),
+        _knn_count_problem('max_len', coalesce(max_len::VARCHAR, '1'), 1, 1000000000),
+        _knn_count_problem('max_results', max_results, 1, 1000000000000)
+    );
+
+-- How many itemsets or rules may be examined on the way to `max_results` of them.
+CREATE OR REPLACE MACRO _apriori_working_limit(max_results) AS greatest(max_results::BIGINT, 10000000);
+
+-- Refuses a request that gives more than `most` of `what`. `remedy` lists further things to try.
+CREATE OR REPLACE MACRO _apriori_too_many(most, what, remedy := '') AS
+    _knn_fail(
+        'there are more than ' || format('{:,}', most::BIGINT) || ' ' || what
+        || '; raise min_support (or min_count), ' || remedy || 'set a lower max_len, or raise max_results'
+    );
+
+-- True, unless the table `result` has more than `most` rows of `what`.
+CREATE OR REPLACE MACRO _apriori_within(result, most, what, remedy := '') AS (
+    SELECT CASE WHEN count(*) > most THEN _apriori_too_many(most, what, remedy) ELSE true END FROM query_table(result)
+);
+
+-- Counted itemsets in their standard order: shortest first, then commonest first, then by their codes.
+CREATE OR REPLACE MACRO _apriori_in_order(counted, most) AS TABLE
+SELECT s.codes, s.count
+FROM query_table(counted) AS s
+WHERE _apriori_within(counted, most, 'frequent itemsets')
+ORDER BY len(s.codes) ASC, s.count DESC, s.codes ASC;
+
+-- A threshold as a DOUBLE, rounded once. A DECIMAL that is cast directly can be rounded twice.
+CREATE OR REPLACE MACRO _apriori_threshold(value) AS value::VARCHAR::DOUBLE;
+
+-- The least count whose share of `baskets` reaches `support`. The product alone can be one too high:
+-- 0.14 * 50 is 7.000000000000001, while 7 / 50 is exactly the double that 0.14 is.
+CREATE OR REPLACE MACRO _apriori_least_count(support, baskets) AS
+    greatest(1, round(support * baskets)::BIGINT + (round(support * baskets) / greatest(baskets, 1) < support)::INT);
+
+-- One row about a table of lines: `baskets`, the `min_count` in force, the `items` that may reach it (sorted;
+-- an item's code is its position here) and the number of `lines` that they are on.
+CREATE OR REPLACE MACRO _apriori_census(lines, min_support, min_count) AS TABLE
+WITH
+    _apriori_size AS (SELECT count(DISTINCT l.basket) AS baskets FROM query_table(lines) AS l),
+    _apriori_bar AS (
+        SELECT
+            s.baskets,
+            coalesce(min_count::BIGINT, _apriori_least_count(_apriori_threshold(min_support), s.baskets)) AS least
+        FROM _apriori_size AS s
+    ),
+    -- Repeats within a basket are counted too. That only lets in more candidates, and is much cheaper.
+    _apriori_item_lines AS (SELECT l.item, count(*) AS count FROM query_table(lines) AS l GROUP BY l.item)
+SELECT
+    any_value(b.baskets) AS baskets,
+    any_value(b.least) AS min_count,
+    list_sort(list(i.item) FILTER (i.count IS NOT NULL), 'ASC') AS items,
+    coalesce(sum(i.count), 0)::BIGINT AS lines
+FROM _apriori_bar AS b
+LEFT JOIN _apriori_item_lines AS i ON i.count >= b.least AND NOT _apriori_is_missing(i.item);
+
+-- The lines whose items are in the census, as (basket, code).
+CREATE OR REPLACE MACRO _apriori_coded(lines, census) AS TABLE
+SELECT l.basket, c.code
+FROM query_table(lines) AS l
+JOIN (
+    SELECT unnest(c.items) AS item, generate_subscripts(c.items, 1)::INTEGER AS code FROM query_table(census) AS c
+) AS c ON c.item = l.item;
+
+-- A list of codes as the items that they stand for.
+CREATE OR REPLACE MACRO _apriori_decoded(codes, items) AS [items[_apriori_code] FOR _apriori_code IN codes];
+
+-- One row: `prints`, 128 bits for each code. An itemset's fingerprint is their XOR, so a subset's is one XOR
+-- away, and joining on it is many times faster than on lists. The chance that any two of 10 million itemsets
+-- share a fingerprint is below 1e-24.
+CREATE OR REPLACE MACRO _apriori_code_prints(census) AS TABLE
+SELECT [md5_number(_apriori_code::VARCHAR) FOR _apriori_code IN range(len(c.items))] AS prints
+FROM query_table(census) AS c;
+
+-- Counted itemsets, with their `position` in the table and their fingerprint, `print`.
+CREATE OR REPLACE MACRO _apriori_printed(counted, prints) AS TABLE
+SELECT
+    row_number() OVER ()::INTEGER AS position,
+    s.codes,
+    s.count,
+    list_bit_xor(_apriori_decoded(s.codes, p.prints)) AS print
+FROM query_table(counted) AS s, query_table(prints) AS p;
+
+-- The item that is in the most baskets, with its count and support. It explains an empty result.
+CREATE OR REPLACE MACRO _apriori_commonest(data, basket := NULL, item := NULL) AS TABLE
+WITH _apriori_all_lines AS MATERIALIZED (FROM _apriori_lines(data, basket, item))
+SELECT
+    l.item::VARCHAR AS item,
+    count(DISTINCT l.basket) AS count,
+    (SELECT count(DISTINCT a.basket) FROM _apriori_all_lines AS a) AS baskets
+FROM _apriori_all_lines AS l
+WHERE NOT _apriori_is_missing(l.item)
+GROUP BY l.item
+ORDER BY 2 DESC, l.item ASC
+LIMIT 1;
