@@ -4,6 +4,7 @@ import threading
 
 import duckdb
 from duckdb import DuckDBPyConnection
+from duckdb.func import ARROW, SPECIAL
 
 from knnsql import macros
 from knnsql.errors import KnnSqlError
@@ -44,8 +45,8 @@ def _create_udfs(con: DuckDBPyConnection, udfs: list[Udf]) -> None:
                 udf.function,
                 [duckdb.sqltype(parameter) for parameter in udf.parameters],
                 duckdb.sqltype(udf.returns),
-                type=duckdb.func.ARROW,
-                null_handling=duckdb.func.SPECIAL,
+                type=ARROW,
+                null_handling=SPECIAL,
                 side_effects=True,
             )
     except duckdb.Error as error:

@@ -1,0 +1,98 @@
+"""One run of a command: its connection, its inputs and where its result goes."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from duckdb import DuckDBPyRelation
+
+from knnsql import outputs, sources
+from knnsql.cli import terminal
+from knnsql.cli.options import Command, input_options, output_options
+from knnsql.errors import KnnSqlError
+from knnsql.facade.database import Database, connect
+from knnsql.quoting import literal
+from knnsql.session import Session, Source
+
+
+@dataclass
+class Job:
+    """The options that every command takes, and the work that follows from them."""
+
+    database: str | None = None
+    read: sources.ReadOptions = field(default_factory=dict)
+    threads: int | None = None
+    memory_limit: str | None = None
+    output: str | None = None
+    formulas: outputs.Formulas = "refuse"
+    writes_database: bool = False
+
+    @functools.cached_property
+    def db(self) -> Database:
+        """The facade, opened on first use. A database file is read-only unless ``writes_database``."""
+        db = connect(self.database, read_only=not self.writes_database) if self.database else connect()
+        for setting, value in (("threads", self.threads), ("memory_limit", self.memory_limit)):
+            if value is not None:
+                Session(db.con).execute(f"SET {setting} = {literal(value)}")
+        return db
+
+    def input(self, name: str, read: sources.ReadOptions | None = None) -> Source:
+        """Open a table, file or glob named on the command line. ``read`` adds to ``--read``."""
+        self.protect(name)
+        with terminal.progress(self.db.con):
+            return sources.resolve(Session(self.db.con), name, {**self.read, **(read or {})})
+
+    def protect(self, name: str) -> None:
+        """Refuse to write over a file that ``name`` reads."""
+        if self.output is None or not (output := Path(self.output).expanduser()).exists():
+            return
+        files = Session(self.db.con).rows(f"FROM glob({literal(name)})")
+        if any(Path(file).exists() and output.samefile(file) for (file,) in files):
+            raise KnnSqlError(
+                f"output {self.output!r} would replace input {name!r}; choose another name for -o"
+            )
+
+    def emit(self, relation: DuckDBPyRelation) -> int:
+        """Write the result to ``-o``, or print it, and return its row count."""
+        if self.output is None:
+            return terminal.print_rows(self.db.con, relation, self.formulas)
+        with terminal.progress(self.db.con):
+            return outputs.write(relation, self.output, overwrite=True, formulas=self.formulas)
+
+    def close(self) -> None:
+        """Close the connection, if it was opened."""
+        if "db" in vars(self):
+            self.db.close()
+
+
+def reads_tables(command: Callable[..., None]) -> Command:
+    """Give a command the input options, gathered in a Job as its first argument."""
+
+    @input_options
+    @functools.wraps(command)
+    def run(
+        database: str | None, read: Any, threads: int | None, memory_limit: str | None, **rest: Any
+    ) -> None:
+        job = Job(database, read, threads, memory_limit)
+        try:
+            command(job, **rest)
+        finally:
+            job.close()
+
+    return run
+
+
+def table_command(command: Callable[..., None]) -> Command:
+    """As :func:`reads_tables`, with the output options too, for a command that ends in ``job.emit``."""
+
+    @output_options
+    @functools.wraps(command)
+    def run(job: Job, output: str | None, formulas: outputs.Formulas, **rest: Any) -> None:
+        if output is not None:
+            outputs.check_destination(output, overwrite=True)
+        job.output, job.formulas = output, formulas
+        command(job, **rest)
+
+    return reads_tables(run)
