@@ -5,9 +5,30 @@ CREATE OR REPLACE MACRO _apriori_columns(data) AS TABLE
 SELECT row_number() OVER () AS position, _apriori_d.column_name AS name, _apriori_d.column_type AS type
 FROM (DESCRIBE FROM query_table(data)) AS _apriori_d;
 
+-- False, or a refusal if `problem` is not NULL. It guards a branch of UNION ALL that yields no rows: the one place
+-- where a check on the data still runs when the other branches turn out to be empty.
+CREATE OR REPLACE MACRO _apriori_refuse_if(problem) AS CASE WHEN problem IS NULL THEN false ELSE _knn_fail(problem) END;
+
 -- Whether a value is missing. NaN is, like NULL.
 CREATE OR REPLACE MACRO _apriori_is_missing(value) AS
     value IS NULL OR (typeof(value) IN ('FLOAT', 'DOUBLE') AND value::VARCHAR LIKE '%nan');
+
+-- `value`, which comes from `source`, in the type of the item `example`. Refuses it if it has no such form or
+-- would be rounded, except that a value outside an ENUM is only an unknown item, NULL.
+CREATE OR REPLACE MACRO _apriori_as_item(value, example, source) AS
+    CASE
+        WHEN typeof(value) = typeof(example) OR value IS NULL THEN cast_to_type(value, example)
+        WHEN typeof(example) LIKE 'ENUM%' THEN try(cast_to_type(value::VARCHAR, example))
+        WHEN try(cast_to_type(value::VARCHAR, example)) IS NULL
+            OR try_cast(value::VARCHAR AS DOUBLE) <> try(cast_to_type(value::VARCHAR, example)::VARCHAR::DOUBLE)
+        THEN _knn_fail(
+            source || ' holds ' || _knn_shown(value) || ', but the items have type ' || typeof(example)
+            || '; give values of that type'
+        )
+        -- The number 7.0 is the code '7'.
+        WHEN regexp_matches(typeof(value), '^(FLOAT|DOUBLE|DECIMAL)') THEN cast_to_type(_knn_bin_edge(value), example)
+        ELSE cast_to_type(value::VARCHAR, example)
+    END;
 
 -- A cell's text as the number to bin it by, or NULL if its type is not numeric.
 CREATE OR REPLACE MACRO _apriori_number(text, type) AS
@@ -89,31 +110,36 @@ SELECT c.basket, coalesce(c.item, b.items[_knn_bin(c.number, b.cuts)]) AS item
 FROM _apriori_all_cells AS c
 LEFT JOIN _apriori_bins AS b ON b.name = c.name;
 
--- The lines of a wide table, its numbers put in the bins that the table `known` names in its column `item`.
--- New rows must meet rules in the bins that the rules were mined in, whatever their own quantiles are.
+-- The lines of a wide table in terms of the items that the table `known` has in its column `item`. New rows
+-- must meet rules in the bins that the rules were mined in, whatever their own quantiles are.
 CREATE OR REPLACE MACRO _apriori_wide_lines_in(data, known) AS TABLE
 WITH
-    _apriori_labels AS (
-        SELECT
-            c.name,
-            c.type,
-            k.item::VARCHAR AS item,
-            string_split((k.item::VARCHAR)[length(c.name) + 3:-2], ', ') AS edges
-        FROM query_table(known) AS k
-        JOIN _apriori_columns(data) AS c ON starts_with(lower(k.item::VARCHAR), lower(c.name) || '=(')
+    -- `rest` is what follows the column's name: '', '=value' or '=(low, high]'.
+    _apriori_traced AS MATERIALIZED (
+        SELECT k.item, c.name, c.type, k.item[length(c.name) + 1:] AS rest
+        FROM (SELECT k.item::VARCHAR AS item FROM query_table(known) AS k) AS k
+        JOIN _apriori_columns(data) AS c ON starts_with(lower(k.item) || '=', lower(c.name) || '=')
     ),
     _apriori_intervals AS (
         SELECT
-            l.name,
-            l.item,
-            CASE WHEN l.edges[1] <> '-inf' THEN _apriori_number(l.edges[1], l.type) END AS low,
-            CASE WHEN l.edges[2] <> 'inf' THEN _apriori_number(l.edges[2], l.type) ELSE 'inf' END AS high
-        FROM _apriori_labels AS l
+            t.name,
+            t.item,
+            CASE WHEN t.edges[1] <> '-inf' THEN _apriori_number(t.edges[1], t.type) END AS low,
+            CASE WHEN t.edges[2] <> 'inf' THEN _apriori_number(t.edges[2], t.type) ELSE 'inf' END AS high
+        FROM (SELECT t.*, string_split(t.rest[3:-2], ', ') AS edges FROM _apriori_traced AS t) AS t
+        WHERE starts_with(t.rest, '=(')
     )
-SELECT c.basket, coalesce(c.item, i.item) AS item
+SELECT NULL AS basket, NULL AS item
+FROM (SELECT min(k.item::VARCHAR) AS item FROM query_table(known) AS k) AS k
+WHERE _apriori_refuse_if(CASE WHEN NOT EXISTS (FROM _apriori_traced) THEN
+    'the rules hold items such as ''' || k.item || ''', none of which comes from a column of data; '
+    || 'name the column of items with item :='
+END)
+UNION ALL
+SELECT c.basket, coalesce(t.item, i.item)
 FROM _apriori_cells(data) AS c
-LEFT JOIN _apriori_intervals AS i
-    ON i.name = c.name AND coalesce(c.number > i.low, true) AND c.number <= i.high;
+LEFT JOIN _apriori_traced AS t ON t.name || t.rest = c.item
+LEFT JOIN _apriori_intervals AS i ON i.name = c.name AND coalesce(c.number > i.low, true) AND c.number <= i.high;
 
 -- The problem with the column that `argument` names, given the names of all columns, or NULL.
 CREATE OR REPLACE MACRO _apriori_column_problem(argument, name, names) AS
@@ -163,7 +189,7 @@ WITH
     )
 SELECT NULL AS basket, NULL AS item
 FROM _apriori_problem AS p
-WHERE CASE WHEN p.message IS NULL THEN false ELSE _knn_fail(p.message) END
+WHERE _apriori_refuse_if(p.message)
 UNION ALL
 SELECT c.id, c.one FROM _apriori_checked AS c WHERE NOT c.is_list
 UNION ALL

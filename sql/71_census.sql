@@ -39,26 +39,26 @@ CREATE OR REPLACE MACRO _apriori_threshold(value) AS value::VARCHAR::DOUBLE;
 CREATE OR REPLACE MACRO _apriori_least_count(support, baskets) AS
     greatest(1, round(support * baskets)::BIGINT + (round(support * baskets) / greatest(baskets, 1) < support)::INT);
 
+-- One row: the number of `baskets` in a table of lines, and the `min_count` in force.
+CREATE OR REPLACE MACRO _apriori_bar(lines, min_support, min_count) AS TABLE
+SELECT
+    s.baskets,
+    coalesce(min_count::BIGINT, _apriori_least_count(_apriori_threshold(min_support), s.baskets)) AS min_count
+FROM (SELECT count(DISTINCT l.basket) AS baskets FROM query_table(lines) AS l) AS s;
+
 -- One row about a table of lines: `baskets`, the `min_count` in force, the `items` that may reach it (sorted;
 -- an item's code is its position here) and the number of `lines` that they are on.
 CREATE OR REPLACE MACRO _apriori_census(lines, min_support, min_count) AS TABLE
 WITH
-    _apriori_size AS (SELECT count(DISTINCT l.basket) AS baskets FROM query_table(lines) AS l),
-    _apriori_bar AS (
-        SELECT
-            s.baskets,
-            coalesce(min_count::BIGINT, _apriori_least_count(_apriori_threshold(min_support), s.baskets)) AS least
-        FROM _apriori_size AS s
-    ),
     -- Repeats within a basket are counted too. That only lets in more candidates, and is much cheaper.
     _apriori_item_lines AS (SELECT l.item, count(*) AS count FROM query_table(lines) AS l GROUP BY l.item)
 SELECT
     any_value(b.baskets) AS baskets,
-    any_value(b.least) AS min_count,
+    any_value(b.min_count) AS min_count,
     list_sort(list(i.item) FILTER (i.count IS NOT NULL), 'ASC') AS items,
     coalesce(sum(i.count), 0)::BIGINT AS lines
-FROM _apriori_bar AS b
-LEFT JOIN _apriori_item_lines AS i ON i.count >= b.least AND NOT _apriori_is_missing(i.item);
+FROM _apriori_bar(lines, min_support, min_count) AS b
+LEFT JOIN _apriori_item_lines AS i ON i.count >= b.min_count AND NOT _apriori_is_missing(i.item);
 
 -- The lines whose items are in the census, as (basket, code).
 CREATE OR REPLACE MACRO _apriori_coded(lines, census) AS TABLE
@@ -87,15 +87,29 @@ SELECT
     list_bit_xor(_apriori_decoded(s.codes, p.prints)) AS print
 FROM query_table(counted) AS s, query_table(prints) AS p;
 
--- The item that is in the most baskets, with its count and support. It explains an empty result.
-CREATE OR REPLACE MACRO _apriori_commonest(data, basket := NULL, item := NULL) AS TABLE
-WITH _apriori_all_lines AS MATERIALIZED (FROM _apriori_lines(data, basket, item))
-SELECT
-    l.item::VARCHAR AS item,
-    count(DISTINCT l.basket) AS count,
-    (SELECT count(DISTINCT a.basket) FROM _apriori_all_lines AS a) AS baskets
-FROM _apriori_all_lines AS l
-WHERE NOT _apriori_is_missing(l.item)
-GROUP BY l.item
-ORDER BY 2 DESC, l.item ASC
-LIMIT 1;
+-- One row that explains an empty result: the `item` that is in the most baskets (NULL if there is none), its
+-- `count`, the number of `baskets` and the `min_count` in force.
+CREATE OR REPLACE MACRO _apriori_commonest(data, basket := NULL, item := NULL, min_support := 0.01, min_count := NULL) AS TABLE
+WITH
+    _apriori_all_lines AS MATERIALIZED (FROM _apriori_lines(data, basket, item)),
+    _apriori_item_lines AS MATERIALIZED (
+        FROM (SELECT l.item, count(*) AS count FROM _apriori_all_lines AS l GROUP BY l.item) AS i
+        WHERE NOT _apriori_is_missing(i.item)
+    ),
+    -- Counting distinct baskets is slow, so it is done only for the items that have enough lines to win.
+    _apriori_to_beat AS (
+        SELECT count(DISTINCT l.basket) AS count
+        FROM _apriori_all_lines AS l
+        WHERE l.item = (SELECT arg_max(i.item, i.count) FROM _apriori_item_lines AS i)
+    ),
+    _apriori_winner AS (
+        SELECT l.item, count(DISTINCT l.basket) AS count
+        FROM _apriori_all_lines AS l
+        SEMI JOIN (FROM _apriori_item_lines AS i WHERE i.count >= (FROM _apriori_to_beat)) AS i ON i.item = l.item
+        GROUP BY l.item
+        ORDER BY 2 DESC, l.item ASC
+        LIMIT 1
+    )
+SELECT w.item::VARCHAR AS item, coalesce(w.count, 0) AS count, b.baskets, b.min_count
+FROM _apriori_bar('_apriori_all_lines', min_support, min_count) AS b
+LEFT JOIN _apriori_winner AS w ON true;

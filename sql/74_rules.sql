@@ -6,14 +6,13 @@
 -- What else to try when there are too many rules.
 CREATE OR REPLACE MACRO _apriori_rules_remedy() AS 'raise min_confidence, set max_consequent, ';
 
--- For each code, whether its item is among `wanted`. Values are compared as the items' type.
-CREATE OR REPLACE MACRO _apriori_allowed(items, wanted) AS
-    [
-        wanted IS NULL OR list_contains(
-            [try(cast_to_type(_apriori_wanted, _apriori_item)) FOR _apriori_wanted IN wanted], _apriori_item
-        )
-        FOR _apriori_item IN items
-    ];
+-- One row: `allowed`, which says for each code whether its item is in the list `wanted`.
+CREATE OR REPLACE MACRO _apriori_allowed(census, wanted, argument) AS TABLE
+SELECT [wanted IS NULL OR list_contains(w.listed, _apriori_item) FOR _apriori_item IN w.items] AS allowed
+FROM (
+    SELECT c.items, [_apriori_as_item(_apriori_value, c.items[1], argument) FOR _apriori_value IN wanted] AS listed
+    FROM query_table(census) AS c
+) AS w;
 
 -- The confident rules with one item as consequent: at most `most` + 1 of them, which is enough to refuse.
 --
@@ -21,21 +20,16 @@ CREATE OR REPLACE MACRO _apriori_allowed(items, wanted) AS
 -- those on either side of the consequent's `code`, and the rule is `complete` when there are none.
 CREATE OR REPLACE MACRO _apriori_moves(sets, prints, census, min_confidence, antecedent_in, consequent_in, most) AS TABLE
 WITH
-    _apriori_sides AS (
-        SELECT
-            _apriori_allowed(c.items, antecedent_in) AS on_left, _apriori_allowed(c.items, consequent_in) AS on_right
-        FROM query_table(census) AS c
-    ),
     _apriori_members AS (
         SELECT
             s.position, s.count, s.print, unnest(s.codes) AS code,
-            [_apriori_code FOR _apriori_code IN s.codes IF NOT d.on_left[_apriori_code]] AS strangers
-        FROM query_table(sets) AS s, _apriori_sides AS d
+            [_apriori_code FOR _apriori_code IN s.codes IF NOT l.allowed[_apriori_code]] AS strangers
+        FROM query_table(sets) AS s, _apriori_allowed(census, antecedent_in, 'antecedent_in') AS l
     ),
     _apriori_splits AS (
         SELECT m.*, p.prints[m.code] AS consequent_print
         FROM _apriori_members AS m, query_table(prints) AS p
-        WHERE consequent_in IS NULL OR (SELECT d.on_right FROM _apriori_sides AS d)[m.code]
+        WHERE consequent_in IS NULL OR (FROM _apriori_allowed(census, consequent_in, 'consequent_in'))[m.code]
     )
 SELECT
     m.position, m.count, m.code, m.consequent_print,
@@ -163,7 +157,7 @@ WITH
         )
     ),
     _apriori_confident AS NOT MATERIALIZED (
-        FROM query_table(if(max_consequent::INTEGER = 1, '_apriori_short', '_apriori_long'))
+        FROM query_table(if(try_cast(max_consequent AS INTEGER) = 1, '_apriori_short', '_apriori_long'))
     ),
     _apriori_essential AS MATERIALIZED (
         FROM _apriori_not_redundant('_apriori_confident', '_apriori_sets', '_apriori_prints')
@@ -173,7 +167,7 @@ WITH
             r.count, r.antecedent, r.antecedent_count,
             q.position AS consequent, q.count AS consequent_count, q.codes AS consequent_codes,
             r.count::DOUBLE * c.baskets / (r.antecedent_count::DOUBLE * q.count) AS lift
-        FROM query_table(if(redundant::BOOLEAN, '_apriori_confident', '_apriori_essential')) AS r
+        FROM query_table(if(redundant::VARCHAR = 'true', '_apriori_confident', '_apriori_essential')) AS r
         JOIN _apriori_sets AS q ON q.print = r.consequent_print AND len(q.codes) <= coalesce(max_consequent::INTEGER, 64)
         CROSS JOIN query_table(census) AS c
         WHERE min_lift IS NULL OR lift >= _apriori_threshold(min_lift)

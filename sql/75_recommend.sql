@@ -10,17 +10,21 @@ WITH
         ) AS names
         FROM _apriori_columns(rules) AS c
     ),
-    -- The first branch supplies any column that is lacking, so that the refusal is ours and not the binder's.
+    -- A column hides an alias of its name. So these aliases stand in only for columns that are lacking, and
+    -- the refusal is ours and not the binder's.
     _apriori_completed AS (
-        SELECT [] AS antecedent, [] AS consequent, NULL::DOUBLE AS confidence, 2::DOUBLE AS lift
-        FROM _apriori_lacking AS l
-        WHERE CASE WHEN len(l.names) = 0 THEN false ELSE _knn_fail(
-            'rules is ' || _knn_shown(rules) || ', which has no column ' || l.names[1] || '; give a result of apriori_rules'
-        ) END
-        UNION ALL BY NAME
+        SELECT
+            [0] AS antecedent, [0] AS consequent, 0 AS confidence, 0 AS lift,
+            {'antecedent': antecedent, 'consequent': consequent, 'confidence': confidence, 'lift': lift} AS _apriori_rule
         FROM query_table(rules)
     )
-SELECT r.antecedent, r.consequent, r.confidence, r.lift FROM _apriori_completed AS r WHERE r.lift > 1;
+SELECT NULL AS antecedent, NULL AS consequent, NULL::DOUBLE AS confidence, NULL::DOUBLE AS lift
+FROM _apriori_lacking AS l
+WHERE _apriori_refuse_if(
+    'rules is ' || _knn_shown(rules) || ', which has no column ' || l.names[1] || '; give a result of apriori_rules'
+)
+UNION ALL
+SELECT unnest(r._apriori_rule) FROM _apriori_completed AS r WHERE r._apriori_rule.lift > 1;
 
 -- For each basket, the `n` best items that it lacks, from the rules whose antecedent it holds and whose lift
 -- is above 1. Gives basket, rank, item, confidence, lift and because (the antecedent of the item's best rule).
@@ -38,7 +42,8 @@ WITH
     _apriori_held AS MATERIALIZED (
         SELECT DISTINCT l.basket, k.code
         FROM _apriori_lines(data, basket, item, '_apriori_known') AS l
-        JOIN _apriori_known AS k ON k.item = l.item
+        CROSS JOIN (SELECT any_value(k.item) AS example FROM _apriori_known AS k) AS e
+        JOIN _apriori_known AS k ON k.item = _apriori_as_item(l.item, e.example, 'data')
     ),
     -- One row for each item that a rule offers, with its `preference` among all such rows.
     _apriori_offers AS MATERIALIZED (

@@ -7,12 +7,12 @@ from typing import Self
 import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from knnsql.facade.base import Connected
+from knnsql.facade.baskets import BasketMethods
 from knnsql.registration import register
 from knnsql.session import Session, translated_errors
 
 
-class Database(Connected):
+class Database(BasketMethods):
     """A DuckDB connection on which knnsql is registered. Make one with :func:`connect`."""
 
     def sql(self, query: str) -> DuckDBPyRelation:

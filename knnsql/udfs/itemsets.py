@@ -73,22 +73,27 @@ def _lists(argument: str, scalar: Any) -> "Lists":
     values = lists.flatten()
     if lists.null_count or values.null_count:
         raise KnnSqlError(f"{argument} holds NULL; give lists of integer codes")
-    starts = np.zeros(len(lists) + 1, np.int64)
-    np.cumsum(lists.value_lengths().to_numpy(), out=starts[1:])
-    return Lists(starts, values.to_numpy())
+    # Through DLPack, since ``to_numpy`` imports pandas, which takes longer than a small job.
+    starts = np.from_dlpack(lists.offsets)
+    return Lists(starts - starts[0], np.from_dlpack(values) if len(values) else np.zeros(0, np.int32))
 
 
 def _to_arrow(results: "list[Counted | None]") -> Any:
+    import numpy as np
     import pyarrow as pa
+
+    def wrap(values: Any, dtype: str) -> Any:
+        buffer = pa.py_buffer(np.ascontiguousarray(values, dtype))
+        return pa.Array.from_buffers(pa.type_for_alias(dtype), len(values), [None, buffer])
 
     def one_row(counted: "Counted | None") -> Any:
         if counted is None:
             itemset = pa.struct([("codes", pa.list_(pa.int32())), ("count", pa.int64())])
             return pa.nulls(1, pa.list_(itemset))
         (starts, values), counts = counted
-        codes = pa.ListArray.from_arrays(starts.astype("int32"), values)
-        itemsets = pa.StructArray.from_arrays([codes, pa.array(counts)], ["codes", "count"])
-        return pa.ListArray.from_arrays([0, len(itemsets)], itemsets)
+        codes = pa.ListArray.from_arrays(wrap(starts, "int32"), wrap(values, "int32"))
+        itemsets = pa.StructArray.from_arrays([codes, wrap(counts, "int64")], ["codes", "count"])
+        return pa.ListArray.from_arrays(wrap([0, len(itemsets)], "int32"), itemsets)
 
     rows = [one_row(counted) for counted in results]
     return rows[0] if len(rows) == 1 else pa.concat_arrays(rows)

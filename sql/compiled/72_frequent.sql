@@ -2,17 +2,16 @@
 -- the two-pass partition method: an itemset that reaches min_count in all blocks together reaches
 -- min_count / blocks in one of them. So the blocks' own frequent itemsets are the only candidates.
 
--- One row: how many `blocks` memory_limit calls for, the census's `min_count` and a block's `local_count`.
--- The bytes per line and basket cover the copies that DuckDB makes on the way to a UDF, with room to spare.
+-- How many blocks memory_limit calls for. The bytes per line and per basket cover the copies that DuckDB makes
+-- on the way to a UDF and leave it room to work. The cap keeps a block within Arrow's 32-bit offsets.
+CREATE OR REPLACE MACRO _apriori_block_count(lines, baskets) AS
+    1 + (48 * lines::BIGINT + 200 * least(baskets, lines)::BIGINT)
+        // least(parse_formatted_bytes(current_setting('memory_limit')), 16_000_000_000)::BIGINT;
+
+-- One row: the number of `blocks`, the census's `min_count`, and the `local_count` that applies in a block.
 CREATE OR REPLACE MACRO _apriori_plan(census) AS TABLE
 SELECT p.blocks, p.min_count, (p.min_count + p.blocks - 1) // p.blocks AS local_count
-FROM (
-    SELECT
-        c.min_count,
-        1 + (32 * c.lines + 160 * least(c.baskets, c.lines))
-            // least(parse_formatted_bytes(current_setting('memory_limit')), 16e9::BIGINT)::BIGINT AS blocks
-    FROM query_table(census) AS c
-) AS p;
+FROM (SELECT c.min_count, _apriori_block_count(c.lines, c.baskets) AS blocks FROM query_table(census) AS c) AS p;
 
 -- One row per basket that holds any item of the census: its `block`, from 0, and its `codes`. Blocks are dealt
 -- by hash so that each is a fair sample. One of December's orders alone would give far too many candidates.
@@ -20,6 +19,14 @@ CREATE OR REPLACE MACRO _apriori_blocks(lines, census, plan) AS TABLE
 SELECT (hash(l.basket) % (SELECT p.blocks::UBIGINT FROM query_table(plan) AS p))::INTEGER AS block, list(l.code) AS codes
 FROM _apriori_coded(lines, census) AS l
 GROUP BY l.basket;
+
+-- The baskets of the block that the one row of `loop` calls `next`, as one list. Written with `=`, the
+-- filter would become a join that builds its hash table on every block at once.
+CREATE OR REPLACE MACRO _apriori_next_block(blocks, loop) AS (
+    SELECT list(b.codes)
+    FROM query_table(blocks) AS b
+    WHERE list_contains((SELECT [l.next] FROM query_table(loop) AS l), b.block)
+);
 
 -- The first pass: each block's frequent itemsets, as `codes` and `count`. Nothing if there is only one block.
 -- The recursion is a loop, which keeps one block in memory at a time. GROUP BY would hold them all.
@@ -31,7 +38,7 @@ WITH RECURSIVE _apriori_mined AS (
     UNION ALL
     SELECT m.next + 1, coalesce(
         _apriori_mine(
-            (SELECT list(b.codes) FROM query_table(blocks) AS b WHERE b.block = (SELECT n.next FROM _apriori_mined AS n)),
+            _apriori_next_block(blocks, '_apriori_mined'),
             p.local_count, max_len, most, current_setting('threads')
         ),
         _apriori_too_many(most, 'frequent itemsets in one block of the baskets', 'raise memory_limit, ')
@@ -48,7 +55,7 @@ WITH RECURSIVE _apriori_matched AS (
     WHERE EXISTS (FROM query_table(candidates))
     UNION ALL
     SELECT m.next + 1, _apriori_count(
-        (SELECT list(b.codes) FROM query_table(blocks) AS b WHERE b.block = (SELECT n.next FROM _apriori_matched AS n)),
+        _apriori_next_block(blocks, '_apriori_matched'),
         (SELECT list(c.codes) FROM query_table(candidates) AS c),
         current_setting('threads')
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from knnsql.kernels.mining.arrays import Array, Lists
 from knnsql.kernels.mining.projection import ABSENT
-from knnsql.kernels.mining.ranking import compact, lexical_order, rank_items
+from knnsql.kernels.mining.ranking import compact, count_lines, lexical_order, rank_items
 from knnsql.kernels.mining.running import Runner, run
 
 TASKS_PER_THREAD = 16
@@ -20,7 +20,7 @@ def count_itemsets(baskets: Lists, itemsets: Lists, threads: int) -> Array:
     wanted, held = np.split(codes, [len(itemsets.values)])
 
     def count(runner: Runner) -> Array:
-        lines_of = np.bincount(held, minlength=codes.max() + 1)
+        lines_of = count_lines(held, codes.max() + 1)
         ranked, labels = rank_items(Lists(baskets.starts, held), np.flatnonzero(np.bincount(wanted)), lines_of, runner)
         rank_of = np.empty(len(lines_of), np.int32)
         rank_of[labels] = np.arange(len(labels))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from knnsql.kernels.mining.arrays import Array, Counted, Lists
-from knnsql.kernels.mining.ranking import compact, lexical_order, rank_items
+from knnsql.kernels.mining.ranking import compact, count_lines, lexical_order, rank_items
 from knnsql.kernels.mining.running import Runner, run
 from knnsql.kernels.mining.search import DEEPEST
 from knnsql.kernels.mining.tree import LENGTH
@@ -38,7 +38,7 @@ def frequent_itemsets(baskets: Lists, min_count: int, max_len: int, limit: int, 
 
 
 def _grow_trees(baskets: Lists, min_count: int, max_len: int, nodes: int, runner: Runner) -> list[Array]:
-    lines_of = np.bincount(baskets.values)
+    lines_of = count_lines(baskets.values, baskets.values.max(initial=0) + 1)
     ranked, labels = rank_items(baskets, np.flatnonzero(lines_of >= min_count), lines_of, runner)
     counts = np.diff(ranked.holder_starts).astype(np.int64)
     roots = np.flatnonzero(counts >= min_count)

@@ -7,6 +7,7 @@ import numpy as np
 
 from knnsql.kernels.mining.arrays import Array, Lists
 from knnsql.kernels.mining.running import Runner
+from knnsql.kernels.threads import spans
 
 
 class Ranked(NamedTuple):
@@ -30,6 +31,14 @@ def compact(codes: Array) -> tuple[Array | None, Array]:
     return originals, compacted.astype(np.int32)
 
 
+def count_lines(codes: Array, width: int) -> Array:
+    """How often each code below ``width`` occurs. In pieces, since ``bincount`` first copies its input as int64."""
+    lines_of = np.zeros(width, np.int64)
+    for start, stop in spans(len(codes), max(width, 2**18)):
+        lines_of += np.bincount(codes[start:stop], minlength=width)
+    return lines_of
+
+
 def rank_items(baskets: Lists, wanted: Array, lines_of: Array, runner: Runner) -> tuple[Ranked, Array]:
     """Keep the ``wanted`` codes, each once to a basket. Also returns the code of each rank."""
     labels = wanted[np.argsort(-lines_of[wanted], kind="stable")].astype(np.int32)
@@ -37,7 +46,7 @@ def rank_items(baskets: Lists, wanted: Array, lines_of: Array, runner: Runner) -
     rank_of[labels] = np.arange(len(labels))
     size = len(baskets.starts) - 1
     # Transposing twice sorts every basket, in linear time.
-    by_item = runner.loops.transpose(baskets.starts.astype(np.uint32), rank_of.take(baskets.values), len(labels))
+    by_item = runner.loops.transpose(baskets.starts.astype(np.uint32), rank_of[baskets.values], len(labels))
     by_basket = runner.loops.transpose(*by_item, size)
     return Ranked(*by_basket, *by_item, np.ones(size, np.int32)), labels
 

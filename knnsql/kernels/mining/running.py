@@ -55,9 +55,8 @@ class Runner:
     def map(self, work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
         """Return ``work(task)`` for each task. This thread only waits, so it is free to see Ctrl-C."""
         with ThreadPoolExecutor(1) as overseer:
-            results = overseer.submit(map_threads, work, tasks, self.threads)
             try:
-                return results.result(self._seconds)
+                return overseer.submit(map_threads, work, tasks, self.threads).result(self._seconds)
             except BaseException:
                 self.stop[0] = 1
                 raise
