@@ -22,11 +22,13 @@ class Source:
         name: What the macro is given.
         query: The SELECT that defines ``name`` as a CTE, unless DuckDB already knows the name.
         owner: Whatever must stay alive while a query reads it.
+        codes: Columns of numbers that the user's frame marks as categories, which DuckDB cannot see.
     """
 
     name: str
     query: str | None = None
     owner: object = None
+    codes: tuple[str, ...] = ()
 
 
 def unique_name(purpose: str) -> str:

@@ -8,11 +8,12 @@ import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from knnsql.facade.baskets import BasketMethods
+from knnsql.facade.fitting import FittingMethods
 from knnsql.registration import register
 from knnsql.session import Session, translated_errors
 
 
-class Database(BasketMethods):
+class Database(FittingMethods, BasketMethods):
     """A DuckDB connection on which knnsql is registered. Make one with :func:`connect`."""
 
     def sql(self, query: str) -> DuckDBPyRelation:

@@ -1,0 +1,57 @@
+"""Make a model, or open a stored one."""
+
+import os
+from typing import Literal, Unpack
+
+from knnsql.facade.base import Connected
+from knnsql.facade.model import Model
+from knnsql.facade.options import ModelOptions, macro_options
+from knnsql.session import select_from
+from knnsql.sources import Data, ReadOptions
+
+
+class FittingMethods(Connected):
+    """The methods of a Database that return a Model."""
+
+    def fit(
+        self, data: Data, target: str | None = None, *, read: ReadOptions | None = None, **options: Unpack[ModelOptions]
+    ) -> Model:
+        """Fit a model with exactly the options given, as ``knn_fit`` does.
+
+        Args:
+            data: The training rows: a table, view, file, glob, relation or frame. They are copied, so later
+                changes to them do not alter the model.
+            target: The column to predict. Without it the model only finds neighbours and outliers.
+            read: Options for DuckDB's reader, if ``data`` is a file.
+            **options: See :class:`ModelOptions`.
+        """
+        source = self._source(data, read)
+        return self._model("knn_fit", source, **macro_options(source, target, options))
+
+    def tune(
+        self,
+        data: Data,
+        target: str,
+        *,
+        scoring: Literal["brier", "error", "rmse", "mae"] | None = None,
+        read: ReadOptions | None = None,
+        **options: Unpack[ModelOptions],
+    ) -> Model:
+        """Fit a model, choosing by validation each of k, metric, scale, feature_weights and vote that is left out.
+
+        Args:
+            scoring: What to minimise. Default: brier for classes, rmse for amounts.
+
+        The other arguments are those of :meth:`fit`.
+        """
+        source = self._source(data, read)
+        return self._model("knn_tune", source, scoring=scoring, **macro_options(source, target, options))
+
+    def load(self, model: str | os.PathLike[str]) -> Model:
+        """Open a model that is stored as a table or a Parquet file. It is read in place, not copied."""
+        opened = Model(self._session, self._source(model))
+        opened.check()
+        return opened
+
+    def _model(self, macro: str, *arguments: object, **options: object) -> Model:
+        return Model(self._session, self._session.snapshot("model", *select_from(macro, *arguments, **options)))

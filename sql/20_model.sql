@@ -1,0 +1,129 @@
+-- The model table, whose layout docs/model-format.md describes.
+
+CREATE OR REPLACE MACRO _knn_format_version() AS 1;
+
+-- A header, or any part of one, as the full struct. Fields that it lacks are NULL.
+CREATE OR REPLACE MACRO _knn_header_from_json(text) AS from_json(text, '{
+    "target": "VARCHAR", "target_type": "VARCHAR", "key": "VARCHAR", "task": "VARCHAR",
+    "rows": "BIGINT", "unlabelled_rows": "BIGINT",
+    "k": "BIGINT", "metric": "VARCHAR", "p": "DOUBLE", "scale": "VARCHAR", "vote": "VARCHAR", "balanced": "BOOLEAN",
+    "feature_weights": "VARCHAR", "min_support": "DOUBLE", "min_confidence": "DOUBLE",
+    "learned": "BOOLEAN", "note": "VARCHAR",
+    "classes": [{"label": "VARCHAR", "rows": "BIGINT"}],
+    "features": [{
+        "name": "VARCHAR", "type": "VARCHAR", "kind": "VARCHAR", "slot": "BIGINT", "width": "BIGINT",
+        "weight": "DOUBLE", "missing": "BIGINT", "constant": "BOOLEAN", "low": "DOUBLE", "high": "DOUBLE",
+        "means": ["DOUBLE"], "levels": "BIGINT", "spellings": [{"value": "VARCHAR", "level": "VARCHAR"}],
+        "cuts": ["DOUBLE"], "items": "BIGINT"
+    }],
+    "axes": [{
+        "feature": "VARCHAR", "kind": "VARCHAR", "slot": "BIGINT", "weight": "DOUBLE",
+        "fill": "DOUBLE", "origin": "DOUBLE", "radius": "DOUBLE",
+        "knots": ["DOUBLE"], "levels": ["VARCHAR"], "heights": ["DOUBLE"], "loadings": ["DOUBLE"]
+    }]
+}');
+
+-- A `task` column holds only NULLs. Its type tells the binder which columns a prediction has.
+CREATE OR REPLACE MACRO _knn_task_marker(task) AS
+    struct_extract({classify: NULL::VARCHAR, regress: NULL::DOUBLE, none: NULL::BOOLEAN}, task);
+
+-- A model as it is stored, from a one-row table with a `header` struct and a table of training rows.
+CREATE OR REPLACE MACRO _knn_stored(header_name, rows_name) AS TABLE
+    SELECT _knn_format_version() AS format_version, to_json(fitted.header)::VARCHAR AS header, 0::BIGINT AS row_id
+    FROM query_table(header_name) AS fitted
+    UNION ALL BY NAME
+    FROM query_table(rows_name);
+
+-- Any table, with the model's columns that it lacks added as NULLs. A query over something that is not a model
+-- then still binds, and _knn_header gets to say what is wrong.
+CREATE OR REPLACE MACRO _knn_model_table(model) AS TABLE
+    FROM query_table(_knn_unless(CASE WHEN model IS NULL THEN 'model is NULL; name a table made by knn_fit' END, model))
+    UNION ALL BY NAME
+    SELECT
+        NULL::INTEGER AS format_version, NULL::VARCHAR AS header, NULL::BIGINT AS row_id, NULL AS task, NULL AS key,
+        NULL AS target, NULL::DOUBLE[] AS numbers, NULL::VARCHAR[] AS categories
+    WHERE false;
+
+CREATE OR REPLACE MACRO _knn_of_kind(features, kinds) AS
+    list_filter(features, lambda _knn_f: list_contains(kinds, _knn_f.kind));
+
+-- The length of each training row's `numbers` (kinds numeric and embedding) or `categories` (nominal and group).
+CREATE OR REPLACE MACRO _knn_width(header, kinds) AS
+    coalesce(list_sum(list_transform(
+        header.features, lambda _knn_f: CASE WHEN list_contains(kinds, _knn_f.kind) THEN _knn_f.width END
+    )), 0)::BIGINT;
+
+CREATE OR REPLACE MACRO _knn_damaged(detail) AS
+    _knn_fail('the model is damaged: ' || detail || '; fit it again or restore a copy');
+
+-- One row: the `header` of a model as a struct. Refuses whatever is not a whole model of a known format.
+CREATE OR REPLACE MACRO _knn_header(model) AS TABLE
+    SELECT CASE
+        WHEN found.version > _knn_format_version() THEN _knn_fail(
+            'the model ' || _knn_shown(model) || ' has format version ' || found.version
+            || ' and this knnsql reads up to ' || _knn_format_version() || '; upgrade knnsql'
+        )
+        WHEN NOT list_contains(found.names, 'format_version') THEN _knn_fail(
+            _knn_shown(model) || ' is not a model: it has no format_version column; make one with knn_fit'
+        )
+        WHEN NOT list_has_all(found.names, ['header', 'row_id', 'task', 'key', 'target', 'numbers', 'categories'])
+            THEN _knn_damaged('it has lost a column')
+        WHEN found.headers <> 1 THEN _knn_damaged('it has ' || found.headers || ' header rows instead of one')
+        WHEN found.version IS DISTINCT FROM _knn_format_version() THEN _knn_damaged('its format_version is unknown')
+        WHEN NOT coalesce(
+            found.header.k BETWEEN 1 AND found.header.rows AND len(found.header.features) > 0
+            AND found.header.axes IS NOT NULL AND found.header.classes IS NOT NULL AND found.header.metric IS NOT NULL
+            AND found.header.vote IN ('uniform', 'distance', 'softmax', 'bayes'),
+            false
+        ) THEN _knn_damaged('its header cannot be read')
+        ELSE found.header
+    END AS header
+    FROM (
+        SELECT
+            (SELECT schema.names FROM _knn_schema(model) AS schema) AS names,
+            count(*) AS headers,
+            max(try_cast(stored.format_version AS BIGINT)) AS version,
+            _knn_header_from_json(try_cast(any_value(stored.header) AS JSON)) AS header
+        FROM _knn_model_table(model) AS stored
+        WHERE stored.row_id = 0
+    ) AS found;
+
+-- A model's training rows, numbered by `row_id` from 1.
+CREATE OR REPLACE MACRO _knn_training_rows(model) AS TABLE
+    SELECT stored.row_id, stored.task, stored.key, stored.target, stored.numbers, stored.categories
+    FROM _knn_model_table(model) AS stored
+    WHERE stored.row_id > 0;
+
+-- `rows`, unless the model holds another number of training rows.
+CREATE OR REPLACE MACRO _knn_all_present(rows, found) AS
+    CASE WHEN found = rows THEN rows ELSE _knn_damaged('it was fitted on ' || rows || ' rows but holds ' || found) END;
+
+-- One row, or a refusal if `model` is not a whole model.
+CREATE OR REPLACE MACRO _knn_check(model) AS TABLE
+    SELECT _knn_all_present(opened.header.rows, (SELECT count(*) FROM _knn_training_rows(model))) AS rows
+    FROM _knn_header(model) AS opened;
+
+-- One row: the `quoted` name under which to save a table, and whether it is `taken`. A dot in `name` separates
+-- only where what precedes it is a schema or database that exists.
+CREATE OR REPLACE MACRO _knn_destination(name) AS TABLE
+    WITH _knn_place AS (
+        SELECT schemas.catalog_name, schemas.schema_name, name[len(prefixes.prefix) + 1:] AS table_name
+        FROM information_schema.schemata AS schemas, unnest([
+            schemas.catalog_name || '.' || schemas.schema_name || '.',
+            CASE WHEN schemas.catalog_name = current_database() THEN schemas.schema_name || '.' END,
+            CASE WHEN schemas.schema_name = 'main' THEN schemas.catalog_name || '.' END,
+            CASE WHEN schemas.catalog_name = current_database() AND schemas.schema_name = current_schema() THEN '' END
+        ]) AS prefixes(prefix)
+        WHERE starts_with(lower(name), lower(prefixes.prefix))
+        ORDER BY len(prefixes.prefix) DESC
+        LIMIT 1
+    )
+    SELECT
+        concat_ws('.', _knn_quoted(place.catalog_name), _knn_quoted(place.schema_name), _knn_quoted(place.table_name)) AS quoted,
+        -- A temporary table of that name would hide the saved one.
+        EXISTS (
+            FROM information_schema.tables AS known
+            WHERE known.table_catalog IN (place.catalog_name, 'temp') AND known.table_schema = place.schema_name
+                AND lower(known.table_name) = lower(place.table_name)
+        ) AS taken
+    FROM _knn_place AS place;

@@ -1,0 +1,166 @@
+-- Axes: what the search compares. Scale, weight and metric all end here, and docs/model-format.md lists the kinds.
+
+CREATE OR REPLACE MACRO _knn_axis(
+    feature, kind, slot, weight,
+    fill := NULL, origin := 0, radius := 0.5, knots := NULL, levels := NULL, heights := NULL, loadings := NULL
+) AS {
+    feature: feature::VARCHAR, kind: kind::VARCHAR, slot: slot::BIGINT, weight: weight::DOUBLE,
+    fill: fill::DOUBLE, origin: origin::DOUBLE, radius: radius::DOUBLE,
+    knots: knots::DOUBLE[], levels: levels::VARCHAR[], heights: heights::DOUBLE[], loadings: loadings::DOUBLE[]
+};
+
+-- Scalings: a row per numeric `slot`, with `origin`, `radius` and, for a curve, `knots` and `heights`.
+
+CREATE OR REPLACE MACRO _knn_numeric_features(header_name) AS TABLE
+    SELECT unnest(_knn_of_kind(fitted.header.features, ['numeric']), max_depth := 2) FROM query_table(header_name) AS fitted;
+
+CREATE OR REPLACE MACRO _knn_scale_none(rows_name, header_name) AS TABLE
+    SELECT feature.slot, 0 AS origin, 0.5 AS radius, NULL AS knots, NULL AS heights
+    FROM _knn_numeric_features(header_name) AS feature;
+
+CREATE OR REPLACE MACRO _knn_scale_minmax(rows_name, header_name) AS TABLE
+    SELECT feature.slot, feature.low AS origin, feature.high / 2 - feature.low / 2 AS radius, NULL AS knots, NULL AS heights
+    FROM _knn_numeric_features(header_name) AS feature;
+
+CREATE OR REPLACE MACRO _knn_scale_zscore(rows_name, header_name) AS TABLE
+    SELECT
+        long.slot, any_value(known.mean) AS origin, _knn_sd(long.number, known.mean, known.radius) / 2 AS radius,
+        NULL AS knots, NULL AS heights
+    FROM _knn_long_numbers(rows_name) AS long
+    JOIN (
+        SELECT feature.slot, feature.means[1] AS mean, feature.high / 2 - feature.low / 2 AS radius
+        FROM _knn_numeric_features(header_name) AS feature
+    ) AS known ON known.slot = long.slot
+    GROUP BY long.slot;
+
+-- The curve through each value's mid-rank, stretched to run from 0 to 1. Past 1,024 values only the quantiles are kept.
+CREATE OR REPLACE MACRO _knn_rank_curves(long_name) AS TABLE
+    SELECT
+        ranked.slot,
+        list(ranked.number ORDER BY ranked.number) AS knots,
+        list(ranked.height ORDER BY ranked.number) AS heights
+    FROM (
+        SELECT
+            placed.slot, placed.number,
+            _knn_scaled(placed.middle, min(placed.middle) OVER by_slot, (max(placed.middle) OVER by_slot - min(placed.middle) OVER by_slot) / 2) AS height,
+            count(*) OVER by_slot <= 1024 OR placed.through = placed.rows
+                OR (placed.through * 1023) // placed.total > ((placed.through - placed.rows) * 1023) // placed.total AS is_knot
+        FROM (
+            SELECT
+                long.slot, long.number, count(*) AS rows,
+                sum(count(*)) OVER (PARTITION BY long.slot ORDER BY long.number)::BIGINT AS through,
+                sum(count(*)) OVER (PARTITION BY long.slot)::BIGINT AS total,
+                through - rows / 2 AS middle
+            FROM query_table(long_name) AS long
+            WHERE long.number IS NOT NULL
+            GROUP BY long.slot, long.number
+        ) AS placed
+        WINDOW by_slot AS (PARTITION BY placed.slot)
+    ) AS ranked
+    WHERE ranked.is_knot
+    GROUP BY ranked.slot;
+
+CREATE OR REPLACE MACRO _knn_scale_rank(rows_name, header_name) AS TABLE
+    WITH _knn_rankable AS (
+        FROM _knn_long_numbers(rows_name) AS long
+        WHERE long.slot <= (SELECT count(*) FROM _knn_numeric_features(header_name))
+    )
+    SELECT curves.slot, 0 AS origin, 0.5 AS radius, curves.knots, curves.heights
+    FROM _knn_rank_curves('_knn_rankable') AS curves;
+
+-- The height at `x` of the line through (knots, heights), level beyond its ends. The knot at or below x is
+-- found by bisection, which these steps allow for up to 2,048 knots.
+CREATE OR REPLACE MACRO _knn_on_curve(x, knots, heights) AS
+    list_transform(
+        [list_reduce(
+            [1024, 512, 256, 128, 64, 32, 16, 8, 4, 2, 1],
+            lambda _knn_below, _knn_step: _knn_below + CASE WHEN knots[_knn_below + _knn_step] <= x THEN _knn_step ELSE 0 END,
+            0
+        )],
+        lambda _knn_at: CASE
+            WHEN _knn_at = 0 THEN heights[1]
+            WHEN _knn_at = len(knots) THEN heights[-1]
+            ELSE heights[_knn_at] + (heights[_knn_at + 1] - heights[_knn_at])
+                * _knn_scaled(x, knots[_knn_at], knots[_knn_at + 1] / 2 - knots[_knn_at] / 2)
+        END
+    )[1];
+
+-- Step: gives the header its `axes`, in order of name, so that sums do not depend on the order of the columns.
+CREATE OR REPLACE MACRO _knn_with_axes(header_name, scaling_name) AS TABLE
+    WITH _knn_slots AS (
+        SELECT listed.metric, listed.feature, unnest(range(listed.feature.width)) AS nth
+        FROM (
+            SELECT fitted.header.metric, unnest(list_transform(fitted.header.features, lambda _knn_f: {
+                name: _knn_f.name, kind: _knn_f.kind, slot: _knn_f.slot, width: _knn_f.width, weight: _knn_f.weight,
+                constant: _knn_f.constant, means: _knn_f.means
+            })) AS feature
+            FROM query_table(header_name) AS fitted
+        ) AS listed
+        WHERE listed.feature.kind = 'group' OR (listed.feature.weight > 0 AND NOT listed.feature.constant)
+    )
+    SELECT struct_update(fitted.header, axes := coalesce(built.axes, [])) AS header
+    FROM query_table(header_name) AS fitted, (
+        SELECT list(_knn_axis(
+            used.feature.name,
+            CASE
+                WHEN used.feature.kind = 'group' THEN 'group'
+                WHEN used.feature.kind = 'nominal' THEN 'mismatch'
+                WHEN used.metric = 'hamming' THEN 'code'
+                WHEN scaling.knots IS NOT NULL THEN 'curve'
+                ELSE 'number'
+            END,
+            used.feature.slot + used.nth,
+            used.feature.weight,
+            fill := used.feature.means[used.nth + 1],
+            origin := coalesce(scaling.origin, 0),
+            radius := coalesce(scaling.radius, 0.5),
+            knots := scaling.knots,
+            heights := scaling.heights
+        ) ORDER BY lower(used.feature.name), used.nth) AS axes
+        FROM _knn_slots AS used
+        LEFT JOIN query_table(scaling_name) AS scaling
+            ON scaling.slot = CASE WHEN used.feature.kind = 'numeric' THEN used.feature.slot END
+    ) AS built;
+
+-- The number axes of a row, centred and scaled: what a 'blend' axis multiplies by its loadings.
+CREATE OR REPLACE MACRO _knn_centred(numbers, inputs) AS
+    list_transform(inputs, lambda _knn_a: _knn_scaled(coalesce(numbers[_knn_a.slot], _knn_a.fill), _knn_a.fill, _knn_a.radius));
+
+-- Rows of a matrix L for which |L z|^2 is z' C+ z. Needs Python, for the eigenvectors.
+CREATE OR REPLACE MACRO _knn_whitening(covariance, radii) AS
+    _knn_fail('metric ''mahalanobis'' needs Python to fit; use knnsql.connect or knnsql.register')::DOUBLE[][];
+
+-- Step, for Mahalanobis: turns the number axes into inputs of blends whose plain distance is the wanted one.
+CREATE OR REPLACE MACRO _knn_whitened(rows_name, header_name) AS TABLE
+    WITH
+        _knn_inputs AS MATERIALIZED (
+            SELECT _knn_of_kind(fitted.header.axes, ['number']) AS axes, fitted.header.rows FROM query_table(header_name) AS fitted
+        ),
+        _knn_products AS (
+            SELECT pairs.cell, fsum(pairs.product) AS total
+            FROM (
+                SELECT
+                    unnest(flatten(list_transform(centred.z, lambda _knn_a, _knn_i:
+                        list_transform(centred.z[:_knn_i], lambda _knn_b: _knn_a * _knn_b)
+                    ))) AS product,
+                    unnest(centred.cells) AS cell
+                FROM (
+                    SELECT _knn_centred(training.numbers, inputs.axes) AS z, range(len(inputs.axes) * (len(inputs.axes) + 1) // 2) AS cells
+                    FROM query_table(rows_name) AS training, _knn_inputs AS inputs
+                ) AS centred
+            ) AS pairs
+            GROUP BY pairs.cell
+        )
+    SELECT struct_update(fitted.header, axes :=
+        list_transform(fitted.header.axes, lambda _knn_a: struct_update(
+            _knn_a, kind := CASE WHEN _knn_a.kind = 'number' THEN 'input' ELSE _knn_a.kind END
+        ))
+        || list_transform(
+            _knn_whitening(
+                (SELECT coalesce(list(products.total / (inputs.rows - 1) ORDER BY products.cell), []) FROM _knn_products AS products, _knn_inputs AS inputs),
+                list_transform(_knn_of_kind(fitted.header.axes, ['number']), lambda _knn_a: _knn_a.radius)
+            ),
+            lambda _knn_row: _knn_axis(NULL, 'blend', NULL, 1, loadings := _knn_row)
+        )
+    ) AS header
+    FROM query_table(header_name) AS fitted;

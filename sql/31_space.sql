@@ -1,0 +1,86 @@
+-- The space that a model's axes span, in the form that both searches take.
+
+-- Distances within this relative difference are tied.
+CREATE OR REPLACE MACRO _knn_tie_tolerance() AS 1e-9;
+
+CREATE OR REPLACE MACRO _knn_field(axes, field) AS list_transform(axes, lambda _knn_a: struct_extract(_knn_a, field));
+
+-- Two one-hot levels differ in two places, except where the metric does not add places up.
+CREATE OR REPLACE MACRO _knn_mismatch_cost(weight, metric) AS
+    CASE WHEN metric IN ('chebyshev', 'hamming') THEN weight ELSE 2 * weight END;
+
+-- One row. `space` says which slots of a row's lists are compared and how:
+--   slots, fills, origins, radii, weights   numbers: weight * (|x - q| / 2 / radius)^p, a missing x being its fill
+--   level_slots, costs                      categories: the cost of a mismatch
+--   group_slots                             categories that must match
+-- Derived values are appended to the lists first, by _knn_all_numbers and _knn_all_categories.
+CREATE OR REPLACE MACRO _knn_space(header_name) AS TABLE
+    SELECT
+        {
+            p: coalesce(sorted.header.p, 'infinity'),
+            cosine: sorted.header.metric = 'cosine',
+            tolerance: _knn_tie_tolerance()::DOUBLE,
+            rows: sorted.header.rows,
+            number_count: sorted.number_count + len(sorted.derived),
+            category_count: sorted.category_count + len(sorted.coded),
+            slots: _knn_field(sorted.plain, 'slot') || range(sorted.number_count + 1, sorted.number_count + 1 + len(sorted.derived)),
+            fills: list_transform(sorted.plain || sorted.derived, lambda _knn_a: coalesce(_knn_a.fill, 0)),
+            origins: _knn_field(sorted.plain || sorted.derived, 'origin'),
+            radii: _knn_field(sorted.plain || sorted.derived, 'radius'),
+            weights: _knn_field(sorted.plain || sorted.derived, 'weight'),
+            level_slots: _knn_field(sorted.nominal, 'slot') || range(sorted.category_count + 1, sorted.category_count + 1 + len(sorted.coded)),
+            costs: list_transform(sorted.nominal || sorted.coded, lambda _knn_a: _knn_mismatch_cost(_knn_a.weight, sorted.header.metric)),
+            group_slots: _knn_field(_knn_of_kind(sorted.header.axes, ['group']), 'slot')
+        } AS space,
+        sorted.derived,
+        _knn_of_kind(sorted.header.axes, ['input']) AS inputs,
+        sorted.coded,
+        -- The features that a row may have: groups are not among them.
+        _knn_field(_knn_of_kind(sorted.header.features, ['nominal']), 'slot') AS nominal_slots
+    FROM (
+        SELECT
+            fitted.header,
+            _knn_of_kind(fitted.header.axes, ['number']) AS plain,
+            _knn_of_kind(fitted.header.axes, ['curve', 'lookup', 'blend']) AS derived,
+            _knn_of_kind(fitted.header.axes, ['mismatch']) AS nominal,
+            _knn_of_kind(fitted.header.axes, ['code']) AS coded,
+            _knn_width(fitted.header, ['numeric', 'embedding']) AS number_count,
+            _knn_width(fitted.header, ['nominal', 'group']) AS category_count
+        FROM query_table(header_name) AS fitted
+    ) AS sorted;
+
+-- A row's numbers, then its place on each derived axis. `axes` is a row of _knn_space.
+CREATE OR REPLACE MACRO _knn_all_numbers(numbers, categories, axes) AS
+    CASE
+        WHEN len(axes.derived) = 0 THEN numbers
+        WHEN len(axes.inputs) > 0 THEN numbers || list_transform(
+            [_knn_centred(numbers, axes.inputs)],
+            lambda _knn_z: list_transform(axes.derived, lambda _knn_a: list_dot_product(_knn_a.loadings, _knn_z))
+        )[1]
+        ELSE numbers || list_transform(axes.derived, lambda _knn_a: CASE
+            WHEN _knn_a.kind = 'lookup' THEN coalesce(_knn_a.heights[list_position(_knn_a.levels, categories[_knn_a.slot])], _knn_a.fill)
+            ELSE list_transform(
+                [coalesce(numbers[_knn_a.slot], _knn_a.fill)], lambda _knn_x: _knn_on_curve(_knn_x, _knn_a.knots, _knn_a.heights)
+            )[1]
+        END)
+    END;
+
+-- A row's categories, then the numbers that Hamming compares only for equality.
+CREATE OR REPLACE MACRO _knn_all_categories(numbers, categories, axes) AS
+    CASE WHEN len(axes.coded) = 0 THEN categories ELSE categories || list_transform(
+        list_transform(axes.coded, lambda _knn_a: coalesce(numbers[_knn_a.slot], _knn_a.fill)),
+        lambda _knn_x: _knn_float_level(_knn_x)
+    ) END;
+
+CREATE OR REPLACE MACRO _knn_has_a_feature(numbers, categories, axes) AS
+    coalesce(list_count(numbers), 0) > 0 OR list_count(list_select(categories, axes.nominal_slots)) > 0;
+
+-- Refuses a search that the model cannot serve, or gives `k`. `found` counts the training rows that are there.
+CREATE OR REPLACE MACRO _knn_servable(k, leaves_one_out, space, found) AS
+    CASE
+        WHEN k > _knn_all_present(space.rows, found) - leaves_one_out::INTEGER THEN _knn_fail(
+            'k is ' || k || ' but there are only ' || (found - leaves_one_out::INTEGER)
+            || CASE WHEN leaves_one_out THEN ' other' ELSE '' END || ' training rows; use a smaller k'
+        )
+        ELSE k
+    END;

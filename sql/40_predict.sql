@@ -1,0 +1,92 @@
+-- knn_predict and knn_neighbors.
+
+-- The columns that a prediction adds. The type of the `task` marker picks them as the statement is bound.
+CREATE OR REPLACE MACRO _knn_prediction
+    (task DOUBLE, voted, classes) AS {prediction: voted.mean, spread: voted.spread},
+    (task, voted, classes) AS {
+        prediction: classes[voted.winner],
+        probability: voted.probabilities[voted.winner],
+        probabilities: CASE WHEN voted.winner IS NOT NULL THEN map(classes, voted.probabilities) END
+    };
+
+-- Every column of `data`, plus prediction, probability and probabilities (classes) or prediction and spread (amounts).
+--   FROM knn_predict('churn', 'new/*.parquet')
+CREATE OR REPLACE MACRO knn_predict(model, data := NULL, prefix := '') AS TABLE
+    WITH
+        _knn_opened AS MATERIALIZED (FROM _knn_header(model)),
+        _knn_rules AS MATERIALIZED (FROM _knn_ballot(model, '_knn_opened')),
+        _knn_search AS MATERIALIZED (
+            SELECT axes.*, rules.k, rules.mode, data IS NULL AS leaves_one_out FROM _knn_space('_knn_opened') AS axes, _knn_rules AS rules
+        ),
+        _knn_training AS NOT MATERIALIZED (FROM _knn_electorate(model, '_knn_rules')),
+        _knn_questions AS (FROM _knn_queries(model, data, '_knn_opened')),
+        _knn_answers AS (FROM _knn_nearest('_knn_training', '_knn_questions', '_knn_search')),
+        _knn_result AS NOT MATERIALIZED (
+            SELECT voted.input, _knn_prediction(
+                rules.task,
+                {mean: voted.mean, spread: voted.spread, winner: voted.winner, probabilities: voted.probabilities},
+                rules.classes
+            ) AS added
+            FROM _knn_voted(model, '_knn_answers', '_knn_rules') AS voted, _knn_rules AS rules
+        )
+    FROM _knn_input_plus('_knn_result', prefix);
+COMMENT ON MACRO TABLE knn_predict IS
+    'Every column of data plus prediction, with probability and probabilities for classes or spread for amounts. Without data, each training row is predicted from the others.';
+
+-- The training rows with a `label` that sorts like their key. Integers serve as they are; other keys are ranked.
+CREATE OR REPLACE MACRO _knn_keyed_rows(model) AS TABLE
+    WITH _knn_key_type AS MATERIALIZED (
+        SELECT _knn_family(typeof(any_value(training.key))) = 'integer' AND coalesce(max(abs(_knn_number(training.key))) < 9e15, true) AS is_exact
+        FROM _knn_training_rows(model) AS training
+    )
+    SELECT training.row_id, coalesce(_knn_number(training.key), 9e15) AS label, training.numbers, training.categories
+    FROM _knn_training_rows(model) AS training, _knn_key_type AS keys
+    WHERE keys.is_exact
+    UNION ALL
+    SELECT training.row_id, rank() OVER (ORDER BY training.key ASC NULLS LAST), training.numbers, training.categories
+    FROM _knn_training_rows(model) AS training, _knn_key_type AS keys
+    WHERE keys.is_exact IS NOT true;
+
+-- Each row of `data`, or each training row, with its `k` nearest as `voters`. `k` defaults to the model's.
+CREATE OR REPLACE MACRO _knn_k_nearest(model, data, header_name, k) AS TABLE
+    WITH
+        _knn_search AS MATERIALIZED (
+            SELECT axes.*, coalesce(k::DOUBLE::BIGINT, fitted.header.k) AS "k", 'nearest' AS mode, data IS NULL AS leaves_one_out
+            FROM _knn_space(header_name) AS axes, query_table(header_name) AS fitted
+        ),
+        _knn_training AS NOT MATERIALIZED (FROM _knn_keyed_rows(model)),
+        _knn_questions AS (FROM _knn_queries(model, data, header_name))
+    FROM _knn_nearest('_knn_training', '_knn_questions', '_knn_search');
+
+-- A row for each of the k nearest of each row of `data`: its columns, plus neighbor_rank, neighbor_key,
+-- neighbor_distance and neighbor_target.
+--   FROM knn_neighbors('houses_model', 'for_sale', k := 3, max_distance := 0.2)
+CREATE OR REPLACE MACRO knn_neighbors(model, data := NULL, k := NULL, max_distance := NULL, prefix := '') AS TABLE
+    WITH
+        _knn_opened AS MATERIALIZED (FROM _knn_header(_knn_unless(
+            coalesce(
+                _knn_count_problem('k', coalesce(k::VARCHAR, '1'), 1, _knn_max_k()),
+                CASE WHEN max_distance IS NOT NULL AND NOT coalesce(_knn_number(try_cast(max_distance AS DOUBLE)) >= 0, false)
+                    THEN 'max_distance is ' || _knn_shown(max_distance) || '; use a number from 0 up' END
+            ),
+            model
+        ))),
+        _knn_pairs_found AS (
+            SELECT
+                found.nth, found.input,
+                generate_subscripts(found.voters.row_ids, 1) AS place,
+                unnest(found.voters.row_ids) AS row_id,
+                unnest(found.voters.distances) AS distance
+            FROM (SELECT row_number() OVER () AS nth, * FROM _knn_k_nearest(model, data, '_knn_opened', k)) AS found
+        ),
+        _knn_result AS NOT MATERIALIZED (
+            SELECT pair.input, {
+                neighbor_rank: pair.place, neighbor_key: training.key, neighbor_distance: pair.distance, neighbor_target: training.target
+            } AS added
+            FROM _knn_pairs_found AS pair JOIN _knn_training_rows(model) AS training ON training.row_id = pair.row_id
+            WHERE max_distance IS NULL OR pair.distance <= max_distance::DOUBLE * (1 + _knn_tie_tolerance())
+            ORDER BY pair.nth, pair.place
+        )
+    FROM _knn_input_plus('_knn_result', prefix);
+COMMENT ON MACRO TABLE knn_neighbors IS
+    'A row for each of the k nearest training rows of each row of data, with neighbor_rank, neighbor_key, neighbor_distance and neighbor_target.';
