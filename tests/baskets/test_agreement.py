@@ -26,7 +26,7 @@ def loops(request, monkeypatch):
         monkeypatch.setattr(running, "SMALL_LINES", 0)
     else:
         monkeypatch.setattr(running, "_COMPILED", "never imported")
-        monkeypatch.setattr(running, "INTERPRETER_SECONDS", None)
+        monkeypatch.setattr(running, "INTERPRETER_SECONDS", np.inf)
 
 
 @pytest.mark.usefixtures("loops")

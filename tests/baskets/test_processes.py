@@ -52,7 +52,7 @@ def test_a_small_job_does_not_import_numba():
     assert python(f"""
 import sys, knnsql
 from knnsql.kernels.mining import running
-running.INTERPRETER_SECONDS = None  # so that a busy machine cannot change the outcome
+running.INTERPRETER_SECONDS = float('inf')  # so that a busy machine cannot change the outcome
 rules = knnsql.connect().rules({ORDERS!r}, 'order_id', 'product').fetchall()
 print(len(rules) > 0, 'numba' in sys.modules, 'pandas' in sys.modules)
 """) == ["True", "False", "False"]
@@ -62,7 +62,7 @@ def test_a_small_table_with_a_long_search_moves_to_numba():
     assert python("""
 import sys, knnsql
 from knnsql.kernels.mining import running
-running.INTERPRETER_SECONDS = 0.01
+running.INTERPRETER_SECONDS = 0
 db = knnsql.connect()
 db.con.execute('CREATE TABLE t AS SELECT a, b FROM range(18) t(a), range(18) u(b) WHERE a <> b')
 print(len(db.itemsets('t', 'a', 'b', min_count=1)), 'numba' in sys.modules)
@@ -70,29 +70,30 @@ print(len(db.itemsets('t', 'a', 'b', min_count=1)), 'numba' in sys.modules)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize("threads", [1, 4])
-def test_ctrl_c_stops_the_search_and_the_connection_lives(threads):
-    """The search would take minutes: it tries billions of itemsets that all fall short."""
+@pytest.mark.parametrize("call", ["mine()", "ThreadPoolExecutor().submit(mine).result()"])
+def test_ctrl_c_stops_the_search_on_any_thread(call):
+    """The second call puts the UDF off the main thread, as DuckDB does at will."""
     assert python(f"""
-import os, signal, threading, knnsql
+import os, signal, time, knnsql
+from concurrent.futures import ThreadPoolExecutor
 from knnsql.kernels.mining import compiled
-from knnsql.session import translated_errors
 
-search, started, stopped = compiled.search, threading.Lock(), []
+search, outcome = compiled.search, []
 def interrupted_search(*arguments):
-    if started.acquire(blocking=False):
-        os.kill(os.getpid(), signal.SIGINT)
-    result = search(*arguments)
-    stopped.append(bool(arguments[-1][0]))
-    return result
+    os.kill(os.getpid(), signal.SIGINT)
+    while not arguments[-1][0]:
+        time.sleep(0.01)
+    outcome.append(search(*arguments)[1])
 compiled.search = interrupted_search
 
 db = knnsql.connect()
-db.con.execute('SET threads = {threads}')
-db.con.execute('CREATE TABLE t AS SELECT a, b FROM range(4000) t(a), range(3000) u(b) WHERE hash(a, b) % 4 = 0')
+db.con.execute('SET threads = 1; CREATE TABLE t AS SELECT [1, 2, 3] AS items')
+def mine():
+    db.con.sql("FROM apriori_itemsets('t', item := 'items')").fetchall()
 try:
-    with translated_errors():
-        db.itemsets('t', 'a', 'b', min_count=130).fetchall()
-except KeyboardInterrupt:
-    print(any(stopped), db.sql('SELECT 42').fetchall()[0][0])
-""") == ["True", "42"]
+    {call}
+except BaseException as error:
+    while not outcome:
+        time.sleep(0.01)
+    print('KeyboardInterrupt' in repr(error), outcome[0], db.sql('SELECT 42').fetchall()[0][0])
+""") == ["True", "1", "42"]

@@ -1,14 +1,18 @@
 """Run the mining loops: interpreted or compiled, on several threads, and so that they can be stopped."""
 
 import sys
+import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from importlib import import_module
+from math import inf
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
 
+from knnsql.kernels.interrupts import watching_ctrl_c
 from knnsql.kernels.mining import matching, projection, search, tree
 from knnsql.kernels.mining.arrays import Array
 from knnsql.kernels.threads import map_threads
@@ -26,16 +30,16 @@ _INTERPRETED = SimpleNamespace(
 # Up to this many lines, the interpreter is tried for about as long as loading Numba would take.
 SMALL_LINES = 20_000
 INTERPRETER_SECONDS = 0.6
+POLL_SECONDS = 0.05
 
 
 def run(job: Callable[["Runner"], Result], lines: int, threads: int) -> Result:
     """Return ``job(runner)``, without Numba if the job proves small."""
-    if lines <= SMALL_LINES and _COMPILED not in sys.modules:
-        try:
-            return job(Runner(_INTERPRETED, 1, INTERPRETER_SECONDS))
-        except TimeoutError:
-            pass
-    return job(Runner(import_module(_COMPILED), threads if lines > SMALL_LINES // 10 else 1, None))
+    with watching_ctrl_c() as check:
+        if lines <= SMALL_LINES and _COMPILED not in sys.modules:
+            with suppress(TimeoutError):
+                return job(Runner(_INTERPRETED, 1, check, INTERPRETER_SECONDS))
+        return job(Runner(import_module(_COMPILED), threads, check, inf))
 
 
 class Runner:
@@ -46,17 +50,40 @@ class Runner:
         stop: Set ``stop[0]`` and the loops that were given it return early.
     """
 
-    def __init__(self, loops: Any, threads: int, seconds: float | None) -> None:
+    def __init__(self, loops: Any, threads: int, check_ctrl_c: Callable[[], None], seconds: float) -> None:
         self.loops = loops
         self.threads = threads
         self.stop: Array = np.zeros(1, np.int8)
+        self._check_ctrl_c = check_ctrl_c
         self._seconds = seconds
 
+    def call(self, loop: Callable[..., Result], *arguments: object) -> Result:
+        """Return ``loop(*arguments)``, as :meth:`map` would."""
+        return self.map(lambda _: loop(*arguments), [None])[0]
+
     def map(self, work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-        """Return ``work(task)`` for each task. This thread only waits, so it is free to see Ctrl-C."""
-        with ThreadPoolExecutor(1) as overseer:
-            try:
-                return overseer.submit(map_threads, work, tasks, self.threads).result(self._seconds)
-            except BaseException:
-                self.stop[0] = 1
-                raise
+        """Return ``work(task)`` for each task. This thread only waits, so it is free to see Ctrl-C.
+
+        Raises:
+            TimeoutError: If that takes longer than this attempt allows.
+        """
+
+        def unless_stopped(task: Task) -> Any:
+            return None if self.stop[0] else work(task)
+
+        deadline = time.monotonic() + self._seconds
+        overseer = ThreadPoolExecutor(1)
+        try:
+            self._check_ctrl_c()
+            results = overseer.submit(map_threads, unless_stopped, tasks, self.threads)
+            while not wait([results], POLL_SECONDS).done:
+                self._check_ctrl_c()
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+            return results.result()
+        except BaseException:
+            self.stop[0] = 1
+            raise
+        finally:
+            # Without waiting: a loop sees `stop` in a moment, but one that is being compiled does not.
+            overseer.shutdown(wait=False)
