@@ -1,0 +1,27 @@
+"""Give a name that the macros can read to whatever the user passes as data."""
+
+import os
+from typing import Any, TypeAlias
+
+from knnsql.session import Session, Source
+from knnsql.sources import files, frames, tables
+from knnsql.sources.readers import ReadOptions
+
+__all__ = ["Data", "ReadOptions", "resolve"]
+
+Data: TypeAlias = Any
+"""The name of a table, view, file or glob; a Path; a relation; a pandas or Polars frame; or an Arrow table."""
+
+
+def resolve(session: Session, data: Data, read: ReadOptions | None = None) -> Source:
+    """Return ``data`` as a Source. A name that is both a table and a file means the table, as in SQL.
+
+    ``read`` applies to the files that it suits, so that one set of options serves a call with several inputs.
+    """
+    if isinstance(data, Source):
+        return data
+    if isinstance(data, str) and (table := tables.find(session, data)):
+        return table
+    if isinstance(data, str | os.PathLike):
+        return files.as_source(session, os.fspath(data), read or {})
+    return frames.as_source(session, data)

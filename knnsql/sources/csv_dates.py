@@ -1,0 +1,120 @@
+"""Read the dates in a CSV file however they are spelled, and never guess between day and month."""
+
+from dataclasses import dataclass
+
+from knnsql.errors import KnnSqlError
+from knnsql.quoting import literal
+from knnsql.session import Session
+from knnsql.sources.csv_cells import Profile
+from knnsql.sources.csv_types import DATES, Context, values_of
+from knnsql.sources.readers import remedy
+
+# %y comes before %Y, which would take 24 for the year 24.
+_NAMED = [f"%d{gap}%{month}{gap}%{year}" for gap in " -" for month in "bB" for year in "yY"]
+_NAMED += [f"%{month} %d{comma} %Y" for month in "bB" for comma in (",", "")]
+_DOTTED = ["%d.%m.%y", "%d.%m.%Y"]
+_DAY_FIRST = [f"%d{gap}%m{gap}%{year}" for gap in "/-" for year in "yY"] + _DOTTED + _NAMED
+_MONTH_FIRST = [f"%m{gap}%d{gap}%{year}" for gap in "/-" for year in "yY"] + _DOTTED + _NAMED
+_TIMES = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %I:%M%p"]
+_SURELY_DATES = 1000
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """One way to read a column: its SQL, and a cell that it cannot read, if any."""
+
+    sql: str
+    failure: str | None
+
+
+def convert(session: Session, rows: str, context: Context) -> dict[str, str]:
+    """SQL for each column of the query ``rows`` that holds dates or timestamps."""
+    readings = {}
+    for column in context.profiles:
+        if cells := values_of(column, DATES, context):
+            readings[column.name] = (column, _readings(session, rows, column, cells, context))
+        else:
+            _refuse_nearly_dates(column, context)
+    # A column in which only one order works settles it for the whole file.
+    orders = {
+        _working(ways)[0] for _, ways in readings.values() if len(ways) == 2 and len(_working(ways)) == 1
+    }
+    return {name: _choose(column, ways, orders, context) for name, (column, ways) in readings.items()}
+
+
+def _readings(session: Session, rows: str, column: Profile, cells: str, context: Context) -> list[_Reading]:
+    """The column read day first and month first, or just once if the order makes no difference."""
+    ways = [f"try_cast({cells} AS {_type(column)})"]
+    if "spelled_date" in column.forms:
+        stated = [
+            str(context.read[name]) for name in ("dateformat", "timestampformat") if name in context.read
+        ]
+        families = [stated] if stated else [_DAY_FIRST, _MONTH_FIRST]
+        ways = [_parsed(cells, [day + time for time in _TIMES for day in family]) for family in families]
+    measures = [f"min(cell) FILTER (way{number} IS NULL)" for number in range(len(ways))]
+    [(differ, timed, *failures)] = session.rows(f"""
+        SELECT bool_or(way0 IS DISTINCT FROM way{len(ways) - 1}), bool_or(contains(cell, ':')), {", ".join(measures)}
+        FROM (
+            SELECT {cells} AS cell, {", ".join(f"{way} AS way{number}" for number, way in enumerate(ways))}
+            FROM (SELECT DISTINCT {column.quoted} FROM ({rows}))
+        ) WHERE cell IS NOT NULL""")
+    readings = [
+        _Reading(way if timed else f"{way}::DATE", bad) for way, bad in zip(ways, failures, strict=True)
+    ]
+    return readings if differ else readings[:1]
+
+
+def _type(column: Profile) -> str:
+    return (
+        "TIMESTAMPTZ"
+        if "zoned_timestamp" in column.forms
+        else "TIMESTAMP"
+        if "timestamp" in column.forms
+        else "DATE"
+    )
+
+
+def _parsed(cells: str, formats: list[str]) -> str:
+    year_first = f"regexp_replace({cells}, '^(\\d{{4}})\\.(\\d+)\\.', '\\1-\\2-')"
+    by_format = f"try_strptime({cells}, {literal(formats)})"
+    if not formats[0].startswith(("%d", "%m")):
+        return by_format
+    return f"(CASE WHEN regexp_matches({cells}, '^\\d{{4}}') THEN try_cast({year_first} AS TIMESTAMP) ELSE {by_format} END)"
+
+
+def _working(ways: list[_Reading]) -> list[int]:
+    return [number for number, way in enumerate(ways) if way.failure is None]
+
+
+def _choose(column: Profile, ways: list[_Reading], orders: set[int], context: Context) -> str:
+    working = _working(ways)
+    if len(working) == 1:
+        return ways[working[0]].sql
+    if working and len(orders) == 1:
+        return ways[min(orders)].sql
+    if working:
+        example = column.forms["spelled_date"].greatest
+        day_first = "%d/%m/%Y".replace("/", "/" if "/" in example else "-")
+        if len(example.split()[0].replace("-", "/").rpartition("/")[2]) == 2:
+            day_first = day_first.replace("Y", "y")
+        month_first = day_first.translate(str.maketrans("dm", "md"))
+        raise KnnSqlError(
+            f"{context.about(column)} holds dates such as {example!r}, where the day or the month may come first;"
+            f" say which with {remedy('dateformat', day_first)} or {remedy('dateformat', month_first)}"
+        )
+    failures = " and ".join(dict.fromkeys(repr(way.failure) for way in ways))
+    raise _not_a_date(column, failures, context)
+
+
+def _refuse_nearly_dates(column: Profile, context: Context) -> None:
+    others = [form for form in column.forms if form not in (*DATES, "missing")]
+    if others and column.count(DATES) >= min(4 * column.count(others), _SURELY_DATES):
+        raise _not_a_date(column, repr(column.forms[others[0]].least), context)
+
+
+def _not_a_date(column: Profile, shown: str, context: Context) -> KnnSqlError:
+    return KnnSqlError(
+        f"{context.about(column)} holds dates, but no one format fits them all: see {shown}; mend the file, give"
+        f" the format as in {remedy('dateformat', '%d/%m/%Y')}, or keep the column as text with"
+        f" {remedy('types', {column.name: 'VARCHAR'})}"
+    )

@@ -1,0 +1,142 @@
+"""Find a CSV file's delimiter and header, from its first rows as DuckDB's reader splits them.
+
+DuckDB's own sniffer is not asked, because it can lose rows in silence: it takes ``#1`` for a comment, skips the
+rows above a ragged one, splits ``1,5;2,5`` at the commas and takes ``title;;;`` for the header.
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from knnsql.errors import KnnSqlError
+from knnsql.session import Session
+from knnsql.sources.frames import refuse_repeated
+from knnsql.sources.readers import ReadOptions, is_on, remedy, scan
+
+Row: TypeAlias = tuple[str, ...]
+
+# Of two that split the rows equally well the earlier wins: commas are the likeliest to be part of a value.
+_DELIMITERS = ("\t", ";", "|", ",")
+_DIALECT = {"quote": '"', "escape": '"', "auto_detect": False}
+_DIALECT_OPTIONS = (
+    "quote",
+    "escape",
+    "comment",
+    "new_line",
+    "encoding",
+    "compression",
+    "max_line_size",
+    "skip",
+)
+_HEAD_ROWS = 50
+_NUMBER = re.compile(r"-?\d+([.,]\d+)?")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the table is in a file.
+
+    Attributes:
+        names: The column names, trimmed; ``column3`` where the header has none.
+        unnamed: Those of ``names`` that were made up for an empty header cell.
+        first_row: The first row of data.
+    """
+
+    delimiter: str
+    skip: int
+    header: bool
+    names: Row
+    unnamed: Row
+    first_row: Row = field(compare=False)
+
+    def options(self) -> dict[str, object]:
+        """The options with which ``read_csv`` reads the table."""
+        return {**_DIALECT, "delim": self.delimiter, "skip": self.skip, "header": self.header}
+
+
+def find(session: Session, file: str, read: ReadOptions) -> Layout:
+    """Work out whatever ``read`` does not say."""
+    dialect = {**_DIALECT, **{name: read[name] for name in _DIALECT_OPTIONS if name in read}}
+    delimiters = [str(read["delim"])] if "delim" in read else _DELIMITERS
+    heads = {each: _head(session, file, {**dialect, "delim": each}, _HEAD_ROWS) for each in delimiters}
+    delimiter = max(heads, key=lambda each: _rows_that_agree(heads[each]))
+    if "delim" not in read and _rows_that_agree(heads[delimiter]) * 2 <= len(heads[delimiter]):
+        delimiter = ","
+    rows = heads[delimiter]
+    if not any(map(any, rows)):
+        raise KnnSqlError(f"{file!r} is empty; it needs at least a header")
+
+    has_header = is_on(read, "header", default=True)
+    start = 0 if "skip" in read else _first_full_row(rows)
+    skip = int(str(read.get("skip", start)))
+    # The reader leaves out blank lines, but `skip` counts them.
+    for _ in range(_HEAD_ROWS):
+        probe = {**dialect, "delim": delimiter, "skip": skip, "header": True}
+        if _head(session, file, probe, 2) == rows[start + 1 : start + 3]:
+            break
+        skip += 1
+    else:
+        raise KnnSqlError(
+            f"cannot find the header of {file!r}; count the lines above it, as in {remedy('skip', 3)}"
+        )
+
+    top, body = rows[start], rows[start + has_header :]
+    if has_header and "header" not in read:
+        _refuse_data_as_header(file, top)
+    cells = _names(top if has_header else ("",) * len(top), body, read)
+    names = tuple(cell or f"column{position}" for position, cell in enumerate(cells))
+    refuse_repeated(names, repr(file))
+    unnamed = tuple(name for name, cell in zip(names, cells, strict=True) if has_header and not cell)
+    return Layout(delimiter, skip, has_header, names, unnamed, next(filter(any, body), ()))
+
+
+def _head(session: Session, file: str, dialect: ReadOptions, limit: int, width: int = 32) -> list[Row]:
+    # With a null string that no cell has, NULL marks the end of a row and an empty cell stays ''.
+    lenient = {"null_padding": True, "strict_mode": False, "parallel": False, "nullstr": "\x01"}
+    columns = {f"c{position}": "VARCHAR" for position in range(width)}
+    rows = session.rows(
+        f"{scan('read_csv', [file], {'header': False, **dialect, **lenient, 'columns': columns})} LIMIT {limit}"
+    )
+    if any(row[-1] is not None for row in rows):
+        return _head(session, file, dialect, limit, width * 4)
+    return [tuple(cell.strip() for cell in row if cell is not None) for row in rows]
+
+
+def _rows_that_agree(rows: list[Row]) -> int:
+    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+
+
+def _first_full_row(rows: list[Row]) -> int:
+    """The header: titles and notes above it fill at most half of the columns that the table uses."""
+    filled = [sum(map(bool, row)) for row in rows]
+    used = max(filled)
+    # pandas and R leave the first name empty.
+    return next(
+        position
+        for position, row in enumerate(rows)
+        if filled[position] * 2 > used or (len(row) > 1 and all(row[1:]) and filled[position] == used - 1)
+    )
+
+
+def _refuse_data_as_header(file: str, row: Row) -> None:
+    numbers = [cell for cell in row if _NUMBER.fullmatch(cell)]
+    positions = numbers == [str(position) for position in range(len(numbers))]
+    if (len(numbers) == len(row) and not positions) or not all(cell.isdigit() for cell in numbers):
+        raise KnnSqlError(
+            f"the header of {file!r} holds the number {numbers[0]!r}; if the file has no header use"
+            f" {remedy('header', False)}, and if these are its names use {remedy('header', True)}"
+        )
+
+
+def _names(header: Row, body: list[Row], read: ReadOptions) -> Row:
+    given = read.get("names", ())
+    if not isinstance(given, list | tuple):
+        raise KnnSqlError(
+            f"the reader option names is {given!r}; use a list, as in {remedy('names', ['a', 'b'])}"
+        )
+    names = (*map(str, given), *header[len(given) :])
+    # A delimiter at the end of each line makes no column.
+    while any(header) and not names[-1] and not any(any(row[len(names) - 1 :]) for row in body):
+        names = names[:-1]
+    return names
