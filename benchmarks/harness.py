@@ -137,7 +137,8 @@ def hardware(threads: int, packages: Sequence[str] = ()) -> str:
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     versions = ", ".join(f"{package} {version(package)}" for package in ("duckdb", *packages))
+    gigabytes = psutil.virtual_memory().total / 2**30
     return (
-        f"{next(names, platform.machine())}, {threads} threads, {psutil.virtual_memory().total / 2**30:.0f} GB, "
+        f"{next(names, platform.machine())}, {threads} threads, {gigabytes:.0f} GB, "
         f"{platform.system()}, Python {platform.python_version()}, {versions}"
     )

@@ -3,6 +3,7 @@
 from knnsql.errors import KnnSqlError
 from knnsql.facade.database import Database, connect
 from knnsql.facade.model import Model
-from knnsql.registration import install, register
+from knnsql.installation import install
+from knnsql.registration import register
 
 __all__ = ["Database", "KnnSqlError", "Model", "connect", "install", "register"]

@@ -70,7 +70,9 @@ def check_destination(path: str | os.PathLike[str], *, overwrite: bool) -> str:
     if file.exists() and not file.is_file():
         raise KnnSqlError(f"output {shown} is not an ordinary file; choose another name")
     if file.exists() and not overwrite:
-        raise KnnSqlError(f"{shown} exists; choose another name, or replace it with overwrite=True")
+        raise KnnSqlError(
+            f"{shown} exists; choose another name, or replace it with overwrite=True (--overwrite)"
+        )
     return _FORMATS[extension]
 
 

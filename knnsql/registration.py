@@ -1,4 +1,4 @@
-"""Put the macros and UDFs on a connection, or the macros alone into a database file."""
+"""Put the macros and UDFs on a connection."""
 
 import threading
 
@@ -22,19 +22,35 @@ def register(con: DuckDBPyConnection) -> DuckDBPyConnection:
     Nothing is written to the database file, so read-only files work. Macros are private to a
     connection: register each cursor that uses them. Calling this twice does no harm.
     """
-    session = Session(con)
+    session = session_on(con)
     with _registering:
-        known = {name for (name,) in session.rows("SELECT DISTINCT function_name FROM duckdb_functions()")}
-        missing = [udf for udf in all_udfs() if udf.name not in known]
-        if session.in_transaction():
+        missing = [udf for udf in all_udfs() if not _exists(session, udf)]
+        if missing and session.in_transaction():
             # An open transaction cannot see what another connection creates.
             _create_udfs(con, missing)
-        else:
-            # A connection remembers the names it has created, even rolled back, and refuses them again.
+        elif missing:
+            # What a cursor creates outlives it, and `con` keeps no record that a rollback could outdate.
             with con.cursor() as cursor:
                 _create_udfs(cursor, missing)
     session.execute(macros.session_script())
     return con
+
+
+def session_on(con: object) -> Session:
+    """A Session on what should be a DuckDB connection."""
+    if not isinstance(con, DuckDBPyConnection):
+        raise KnnSqlError(f"con is {con!r}; pass a DuckDB connection, such as duckdb.connect('shop.duckdb')")
+    return Session(con)
+
+
+def _exists(session: Session, udf: Udf) -> bool:
+    # Binding a call is far quicker than listing duckdb_functions(), and a failure spares the transaction.
+    arguments = ", ".join(f"NULL::{parameter}" for parameter in udf.parameters)
+    try:
+        session.relation(f"SELECT system.main.{udf.name}({arguments})")
+    except KnnSqlError:
+        return False
+    return True
 
 
 def _create_udfs(con: DuckDBPyConnection, udfs: list[Udf]) -> None:
@@ -50,12 +66,7 @@ def _create_udfs(con: DuckDBPyConnection, udfs: list[Udf]) -> None:
                 side_effects=True,
             )
     except duckdb.Error as error:
+        # A connection refuses a name that it has created before, even if that was rolled back.
         raise KnnSqlError(
-            f"cannot register inside this transaction ({error}); end it and call register again"
+            f"cannot register during this transaction ({error}); call register before it begins"
         ) from error
-
-
-def install(con: DuckDBPyConnection) -> DuckDBPyConnection:
-    """Store the macros in the current database of ``con``, for clients without Python, and return it."""
-    Session(con).execute(macros.portable_script())
-    return con

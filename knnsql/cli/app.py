@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import click
 
-from knnsql.cli import baskets, macros
+from knnsql.cli import assessment, baskets, macros, models, preparation
 from knnsql.cli.terminal import say
 from knnsql.errors import KnnSqlError
 from knnsql.session import translated_errors
@@ -27,7 +27,7 @@ def commands() -> None:
     """
 
 
-for module in (baskets, macros):
+for module in (models, assessment, preparation, baskets, macros):
     for command in module.COMMANDS:
         commands.add_command(command)
 

@@ -1,11 +1,15 @@
 """One run of a command: its connection, its inputs and where its result goes."""
 
 import functools
+import shutil
+import tempfile
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import click
 from duckdb import DuckDBPyRelation
 
 from knnsql import outputs, sources
@@ -15,6 +19,7 @@ from knnsql.errors import KnnSqlError
 from knnsql.facade.database import Database, connect
 from knnsql.quoting import literal
 from knnsql.session import Session, Source
+from knnsql.sources.files import matching
 
 
 @dataclass
@@ -28,31 +33,40 @@ class Job:
     output: str | None = None
     formulas: outputs.Formulas = "refuse"
     writes_database: bool = False
+    cleanup: ExitStack = field(default_factory=ExitStack)
 
     @functools.cached_property
     def db(self) -> Database:
         """The facade, opened on first use. A database file is read-only unless ``writes_database``."""
         db = connect(self.database, read_only=not self.writes_database) if self.database else connect()
+        self.cleanup.enter_context(db)
         for setting, value in (("threads", self.threads), ("memory_limit", self.memory_limit)):
             if value is not None:
                 Session(db.con).execute(f"SET {setting} = {literal(value)}")
         return db
 
     def input(self, name: str, read: sources.ReadOptions | None = None) -> Source:
-        """Open a table, file or glob named on the command line. ``read`` adds to ``--read``."""
-        self.protect(name)
+        """Open a table, file or glob, or standard input as ``-``. ``read`` adds to ``--read``."""
+        if name == "-" or Path(name).is_fifo():
+            name = self._spooled(name)
+        self._protect(name)
         with terminal.progress(self.db.con):
             return sources.resolve(Session(self.db.con), name, {**self.read, **(read or {})})
 
-    def protect(self, name: str) -> None:
-        """Refuse to write over a file that ``name`` reads."""
+    def _spooled(self, name: str) -> str:
+        # A pipe can be read only once, and a file is read several times.
+        file = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="knnsql-")), "piped.csv")
+        with click.open_file(name, "rb") as pipe, file.open("wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+        return str(file)
+
+    def _protect(self, name: str) -> None:
         if self.output is None or not (output := Path(self.output).expanduser()).exists():
             return
-        files = Session(self.db.con).rows(f"FROM glob({literal(name)})")
-        if any(Path(file).exists() and output.samefile(file) for (file,) in files):
-            raise KnnSqlError(
-                f"output {self.output!r} would replace input {name!r}; choose another name for -o"
-            )
+        if any(
+            Path(file).exists() and output.samefile(file) for file in matching(Session(self.db.con), name)
+        ):
+            raise KnnSqlError(f"output {self.output!r} would replace input {name!r}; choose another name")
 
     def emit(self, relation: DuckDBPyRelation) -> int:
         """Write the result to ``-o``, or print it, and return its row count."""
@@ -60,11 +74,6 @@ class Job:
             return terminal.print_rows(self.db.con, relation, self.formulas)
         with terminal.progress(self.db.con):
             return outputs.write(relation, self.output, overwrite=True, formulas=self.formulas)
-
-    def close(self) -> None:
-        """Close the connection, if it was opened."""
-        if "db" in vars(self):
-            self.db.close()
 
 
 def reads_tables(command: Callable[..., None]) -> Command:
@@ -76,10 +85,8 @@ def reads_tables(command: Callable[..., None]) -> Command:
         database: str | None, read: Any, threads: int | None, memory_limit: str | None, **rest: Any
     ) -> None:
         job = Job(database, read, threads, memory_limit)
-        try:
+        with job.cleanup:
             command(job, **rest)
-        finally:
-            job.close()
 
     return run
 

@@ -3,18 +3,27 @@
 import click
 import duckdb
 
-from knnsql import macros, registration
+from knnsql import installation
+from knnsql.quoting import literal
+from knnsql.session import Session
 
 
 @click.command()
 @click.argument("database", type=click.Path(dir_okay=False))
-def install(database: str) -> None:
+@click.option(
+    "--upgrade",
+    is_flag=True,
+    help=f"Raise an old file's format to {installation.OLDEST_STORAGE}, which older DuckDBs refuse.",
+)
+def install(database: str, upgrade: bool) -> None:
     """Store the macros in a DuckDB file, for any client.
 
     DATABASE is created if it does not exist. Run this again after upgrading knnsql.
     """
-    with duckdb.connect(database) as con:
-        registration.install(con)
+    with duckdb.connect() as con:
+        storage = f", STORAGE_VERSION {literal(installation.OLDEST_STORAGE)}" if upgrade else ""
+        Session(con).execute(f"ATTACH {literal(database)} AS target (TYPE duckdb{storage}); USE target")
+        installation.install(con)
 
 
 @click.command()
@@ -25,7 +34,7 @@ def sql() -> None:
     Example:
       knnsql sql | duckdb shop.duckdb
     """
-    click.echo(macros.portable_script().encode())
+    click.echo(installation.script().encode(), nl=False)
 
 
 COMMANDS = [install, sql]

@@ -10,7 +10,7 @@ from knnsql.sources.readers import ReadOptions
 __all__ = ["Data", "ReadOptions", "resolve"]
 
 Data: TypeAlias = Any
-"""The name of a table, view, file or glob; a Path; a relation; a pandas or Polars frame; or an Arrow table."""
+"""A table, view, file or glob by name; a Path; a relation; a pandas or Polars frame; or an Arrow table."""
 
 
 def resolve(session: Session, data: Data, read: ReadOptions | None = None) -> Source:

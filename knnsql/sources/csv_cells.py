@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 from knnsql.quoting import identifier, literal
 from knnsql.session import Session
 
-MISSING = ("na", "n/a", "n.a.", "#n/a", "<na>", "?", "-", "--", ".", "null", "\\n", "none", "nan", "nat", "missing", "unknown")  # fmt: skip
+MISSING = (
+    *("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat"),
+    *("null", "\\n", "none", "missing", "unknown", "?", "-", "--", "."),
+)
 """What a missing value may be called among numbers, dates and booleans. Among text, each is a value."""
 
 _HEAD_ROWS = 2048
@@ -18,7 +21,7 @@ _TIME = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?"
 _AND_TIME = rf"([ T]{_TIME}( ?[AaPp][Mm])?)?"
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
 
-# Cells that start with a digit, a sign or a bracket, tried in order. "point" and "comma" name the decimal mark.
+# For cells that start with a digit, a sign or a bracket, in order. "point" and "comma" are decimal marks.
 _NUMERIC_FORMS = {
     "point_or_thousands": r"[-+]?[1-9]\d{0,2}\.\d{3}",
     "point": rf"[-+]?((\d+\.\d*|\.\d+){_EXPONENT}|\d+[eE][-+]?\d+|(?i:inf|infinity))",
@@ -36,9 +39,10 @@ _NUMERIC_FORMS = {
         rf"(\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{{4}}|\d\d\.\d\d\.\d\d|\d{{4}}[-./]\d\d?[-./]\d\d?"
         rf"|\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?){_AND_TIME}"
     ),
-    "time": _TIME,
+    "time": r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?",
     "integer_list": r"\[ *-?\d+( *, *-?\d+)* *\]",
     "number_list": rf"\[ *-?[\d.]+{_EXPONENT}( *, *-?[\d.]+{_EXPONENT})* *\]",
+    "word": "#[A-Z/0]+[!?]",  # a spreadsheet's error, such as #DIV/0!
 }
 # Forms whose pattern matches nothing that would be read in another way.
 _SELF_EVIDENT = (
@@ -131,7 +135,8 @@ def _profile(session: Session, rows: str, names: Sequence[str]) -> tuple[dict[st
             FROM ({rows})
         ), tidied AS (
             SELECT position, raw,
-                CASE WHEN regexp_matches(raw, {literal(_MAY_BE_UNTIDY)}) THEN {tidy("raw")} ELSE raw END AS cell
+                CASE WHEN regexp_matches(raw, {literal(_MAY_BE_UNTIDY)}) THEN {tidy("raw")} ELSE raw END
+                    AS cell
             FROM cells
         )
         SELECT position, {_form("cell")}, count(*), min(cell), max(cell), bool_or(raw IS DISTINCT FROM cell)
@@ -181,7 +186,7 @@ def _form(cell: str) -> str:
         WHEN {cell} IS NULL THEN NULL
         WHEN {_is_integer(cell)} THEN 'integer'
         WHEN lower({cell}) IN {literal(known)} THEN CASE {words} END
-        WHEN {cell} < ':' OR {cell} LIKE '[%' THEN CASE {numeric} WHEN {matches("#[A-Z/0]+[!?]")} THEN 'word' ELSE 'other' END
+        WHEN {cell} < ':' OR {cell} LIKE '[%' THEN CASE {numeric} ELSE 'other' END
         WHEN NOT regexp_matches({cell}, '\\pN') THEN 'word'
         WHEN {matches(rf"{_MONTH} [0-9][0-9]?,? [0-9]{{4}}{_AND_TIME}")} THEN 'spelled_date'
         ELSE 'other' END"""

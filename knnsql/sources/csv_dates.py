@@ -13,8 +13,10 @@ from knnsql.sources.readers import remedy
 _NAMED = [f"%d{gap}%{month}{gap}%{year}" for gap in " -" for month in "bB" for year in "yY"]
 _NAMED += [f"%{month} %d{comma} %Y" for month in "bB" for comma in (",", "")]
 _DOTTED = ["%d.%m.%y", "%d.%m.%Y"]
-_DAY_FIRST = [f"%d{gap}%m{gap}%{year}" for gap in "/-" for year in "yY"] + _DOTTED + _NAMED
-_MONTH_FIRST = [f"%m{gap}%d{gap}%{year}" for gap in "/-" for year in "yY"] + _DOTTED + _NAMED
+_ORDERS = [
+    [f"%{first}{gap}%{second}{gap}%{year}" for gap in "/-" for year in "yY"] + _DOTTED + _NAMED
+    for first, second in ("dm", "md")
+]
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %I:%M%p"]
 _SURELY_DATES = 1000
 
@@ -44,22 +46,22 @@ def convert(session: Session, rows: str, context: Context) -> dict[str, str]:
 
 def _readings(session: Session, rows: str, column: Profile, cells: str, context: Context) -> list[_Reading]:
     """The column read day first and month first, or just once if the order makes no difference."""
-    ways = [f"try_cast({cells} AS {_type(column)})"]
-    if "spelled_date" in column.forms:
-        stated = [
-            str(context.read[name]) for name in ("dateformat", "timestampformat") if name in context.read
-        ]
-        families = [stated] if stated else [_DAY_FIRST, _MONTH_FIRST]
-        ways = [_parsed(cells, [day + time for time in _TIMES for day in family]) for family in families]
-    measures = [f"min(cell) FILTER (way{number} IS NULL)" for number in range(len(ways))]
+    stated = [str(context.read[name]) for name in ("dateformat", "timestampformat") if name in context.read]
+    if "spelled_date" not in column.forms:
+        ways = [f"try_cast({cells} AS {_type(column)})"]
+    elif stated:
+        ways = [f"coalesce({_by_format(cells, stated)}, {_year_first(cells)})"]
+    else:
+        ways = [f"coalesce({_year_first(cells)}, {_by_format(cells, order)})" for order in _ORDERS]
+    parsed = ", ".join(f"{way} AS way{number}" for number, way in enumerate(ways))
+    failed = ", ".join(f"min(cell) FILTER (way{number} IS NULL)" for number in range(len(ways)))
     [(differ, timed, *failures)] = session.rows(f"""
-        SELECT bool_or(way0 IS DISTINCT FROM way{len(ways) - 1}), bool_or(contains(cell, ':')), {", ".join(measures)}
-        FROM (
-            SELECT {cells} AS cell, {", ".join(f"{way} AS way{number}" for number, way in enumerate(ways))}
-            FROM (SELECT DISTINCT {column.quoted} FROM ({rows}))
-        ) WHERE cell IS NOT NULL""")
+        SELECT bool_or(way0 IS DISTINCT FROM way{len(ways) - 1}), bool_or(contains(cell, ':')), {failed}
+        FROM (SELECT {cells} AS cell, {parsed} FROM (SELECT DISTINCT {column.quoted} FROM ({rows})))
+        WHERE cell IS NOT NULL""")
     readings = [
-        _Reading(way if timed else f"{way}::DATE", bad) for way, bad in zip(ways, failures, strict=True)
+        _Reading(way if timed else f"{way}::DATE", failure)
+        for way, failure in zip(ways, failures, strict=True)
     ]
     return readings if differ else readings[:1]
 
@@ -74,12 +76,13 @@ def _type(column: Profile) -> str:
     )
 
 
-def _parsed(cells: str, formats: list[str]) -> str:
-    year_first = f"regexp_replace({cells}, '^(\\d{{4}})\\.(\\d+)\\.', '\\1-\\2-')"
-    by_format = f"try_strptime({cells}, {literal(formats)})"
-    if not formats[0].startswith(("%d", "%m")):
-        return by_format
-    return f"(CASE WHEN regexp_matches({cells}, '^\\d{{4}}') THEN try_cast({year_first} AS TIMESTAMP) ELSE {by_format} END)"
+def _year_first(cells: str) -> str:
+    dashed = rf"regexp_replace({cells}, '^(\d+)\.(\d+)\.', '\1-\2-')"
+    return rf"CASE WHEN regexp_matches({cells}, '^\d{{4}}') THEN try_cast({dashed} AS TIMESTAMP) END"
+
+
+def _by_format(cells: str, days: list[str]) -> str:
+    return f"try_strptime({cells}, {literal([day + time for time in _TIMES for day in days])})"
 
 
 def _working(ways: list[_Reading]) -> list[int]:
@@ -99,7 +102,7 @@ def _choose(column: Profile, ways: list[_Reading], orders: set[int], context: Co
             day_first = day_first.replace("Y", "y")
         month_first = day_first.translate(str.maketrans("dm", "md"))
         raise KnnSqlError(
-            f"{context.about(column)} holds dates such as {example!r}, where the day or the month may come first;"
+            f"{context.about(column)} holds dates such as {example!r}, where day or month may come first;"
             f" say which with {remedy('dateformat', day_first)} or {remedy('dateformat', month_first)}"
         )
     failures = " and ".join(dict.fromkeys(repr(way.failure) for way in ways))
@@ -114,7 +117,7 @@ def _refuse_nearly_dates(column: Profile, context: Context) -> None:
 
 def _not_a_date(column: Profile, shown: str, context: Context) -> KnnSqlError:
     return KnnSqlError(
-        f"{context.about(column)} holds dates, but no one format fits them all: see {shown}; mend the file, give"
-        f" the format as in {remedy('dateformat', '%d/%m/%Y')}, or keep the column as text with"
+        f"{context.about(column)} holds dates, but no one format fits them all: see {shown}; mend the file,"
+        f" give the format as in {remedy('dateformat', '%d/%m/%Y')}, or keep the column as text with"
         f" {remedy('types', {column.name: 'VARCHAR'})}"
     )

@@ -34,8 +34,12 @@ _MOST_REJECTS = 1000
 _REMEDIES = {
     "MISSING COLUMNS": f"has too few cells; mend it, or pad it with {remedy('null_padding', True)}",
     "TOO MANY COLUMNS": "has more cells than the header; quote any cell that holds the delimiter",
-    "UNQUOTED VALUE": f"has a quote that is not closed or doubled; mend it, or set quote or escape, as in {remedy('quote', '')}",
-    "INVALID ENCODING": f"is not UTF-8; save the file as UTF-8, or name its encoding, as in {remedy('encoding', 'latin-1')}",
+    "UNQUOTED VALUE": (
+        f"has a quote that is not closed or doubled; mend it, or set quote or escape: {remedy('quote', '')}"
+    ),
+    "INVALID ENCODING": (
+        f"is not UTF-8; save the file as UTF-8, or name its encoding, as in {remedy('encoding', 'latin-1')}"
+    ),
 }
 
 
@@ -78,11 +82,13 @@ def _select(session: Session, files: Sequence[str], read: ReadOptions) -> str:
         for column in context.profiles
     }
     empty = [name for name in first.unnamed if not profiles[name].forms]
-    changes = [f"{sql} AS {identifier(name)}" for name, sql in converted.items() if name not in empty]
-    return (
-        f"SELECT *{_clause('EXCLUDE', list(map(identifier, empty)))}{_clause('REPLACE', changes)} FROM ({rows})"
-        + _without_empty_rows(list(profiles.values()))
-    )
+    changes = [
+        f"{sql} AS {identifier(name)}"
+        for name, sql in converted.items()
+        if name not in empty and sql != identifier(name)
+    ]
+    columns = "*" + _clause("EXCLUDE", list(map(identifier, empty))) + _clause("REPLACE", changes)
+    return f"SELECT {columns} FROM ({rows}){_without_empty_rows(list(profiles.values()))}"
 
 
 def _common_names(layouts: Mapping[str, Layout], read: ReadOptions) -> list[str]:
@@ -124,7 +130,7 @@ def _rows(layouts: Mapping[str, Layout], stated: Mapping[str, object], read: Rea
 
 
 def _check_rejects(session: Session) -> bool:
-    """Refuse the first line that the reader rejected, unless all of them were blank. Say if there were any."""
+    """Refuse the first rejected line that is not blank. Return whether there were blank ones."""
     rejects = session.rows("""
         SELECT file_path, line, csv_line, error_type::VARCHAR, error_message
         FROM reject_errors JOIN reject_scans USING (scan_id, file_id) ORDER BY file_path, line""")
@@ -139,8 +145,8 @@ def _refuse_totals(context: csv_types.Context) -> None:
     for column in context.profiles[:2]:
         if (total := column.forms.get("total")) and total.count == 1:
             raise KnnSqlError(
-                f"{context.about(column)} holds {total.least!r}, so the file seems to have a row of totals; delete"
-                f" that row, or keep it with {remedy('types', {column.name: 'VARCHAR'})}"
+                f"{context.about(column)} holds {total.least!r}, which looks like a row of totals;"
+                f" delete that row, or keep it with {remedy('types', {column.name: 'VARCHAR'})}"
             )
 
 
@@ -162,8 +168,8 @@ def _reader_failure(error: KnnSqlError, files: Sequence[str]) -> KnnSqlError:
         return KnnSqlError(f"{file!r} {_REMEDIES['INVALID ENCODING']}")
     if "reached an invalid state" in report:
         return KnnSqlError(
-            f"{file!r} is not well-formed CSV: it may mix Windows and Unix line ends; save it again, or read it"
-            f" leniently with {remedy('strict_mode', False)}"
+            f"{file!r} is not well-formed CSV: it may mix Windows and Unix line ends; save it again,"
+            f" or read it leniently with {remedy('strict_mode', False)}"
         )
     cause = re.split(r"\n\n|\nPossible|\nCandidates", report)[0]
     return KnnSqlError(f"cannot read {file!r}: {' '.join(cause.split())}", error.sql)

@@ -1,7 +1,7 @@
 """Find a CSV file's delimiter and header, from its first rows as DuckDB's reader splits them.
 
-DuckDB's own sniffer is not asked, because it can lose rows in silence: it takes ``#1`` for a comment, skips the
-rows above a ragged one, splits ``1,5;2,5`` at the commas and takes ``title;;;`` for the header.
+DuckDB's own sniffer is not asked, because it can lose rows in silence: it takes ``#1`` for a comment, skips
+the rows above a ragged one, splits ``1,5;2,5`` at the commas and takes ``title;;;`` for the header.
 """
 
 import re
@@ -95,9 +95,8 @@ def _head(session: Session, file: str, dialect: ReadOptions, limit: int, width: 
     # With a null string that no cell has, NULL marks the end of a row and an empty cell stays ''.
     lenient = {"null_padding": True, "strict_mode": False, "parallel": False, "nullstr": "\x01"}
     columns = {f"c{position}": "VARCHAR" for position in range(width)}
-    rows = session.rows(
-        f"{scan('read_csv', [file], {'header': False, **dialect, **lenient, 'columns': columns})} LIMIT {limit}"
-    )
+    options = {"header": False, **dialect, **lenient, "columns": columns}
+    rows = session.rows(f"{scan('read_csv', [file], options)} LIMIT {limit}")
     if any(row[-1] is not None for row in rows):
         return _head(session, file, dialect, limit, width * 4)
     return [tuple(cell.strip() for cell in row if cell is not None) for row in rows]

@@ -83,9 +83,7 @@ def other(column: Profile, context: Context) -> str:
         (["integer_list", "number_list"], "DOUBLE[]"),
     ):
         if "word" not in column.forms and (cells := values_of(column, forms, context)):
-            # A time such as 45:30 is a duration, which stays text.
-            if kind != "TIME" or column.forms["time"].greatest < "24":
-                return f"CAST({cells} AS {kind})"
+            return f"CAST({cells} AS {kind})"
     # Yes and no stay the user's words, in one spelling.
     if set(column.forms) <= {"yes", "no"} and any(t.least != t.greatest for t in column.forms.values()):
         return f"lower({column.text})"
@@ -116,8 +114,9 @@ def _decimal_mark(column: Profile, context: Context) -> str:
         return "."
     doubtful = column.forms.get("comma_or_thousands") or column.forms["point_or_thousands"]
     raise KnnSqlError(
-        f"{context.about(column)} holds {doubtful.least!r}, which may be a fraction or thousands; give the decimal"
-        f" mark with {remedy('decimal_separator', ',')} or {remedy('decimal_separator', '.')}"
+        f"{context.about(column)} holds {doubtful.least!r}, which may be a fraction or thousands;"
+        f" give the decimal mark with {remedy('decimal_separator', ',')}"
+        f" or {remedy('decimal_separator', '.')}"
     )
 
 

@@ -19,7 +19,7 @@ def as_source(session: Session, data: Any) -> Source:
     """Scan an object where it lies. Only what could not be scanned twice on this connection is copied."""
     with translated_errors():
         relation = _relation(session.con, data)
-        return Source(unique_name("data"), relation.sql_query(), relation)
+        return Source(unique_name("data"), relation.sql_query(), relation, _coded_columns(data))
 
 
 def refuse_repeated(names: Iterable[str], where: str) -> None:
@@ -46,6 +46,17 @@ def _relation(con: DuckDBPyConnection, data: Any) -> DuckDBPyRelation:
         data = _read_stream(data)
     refuse_repeated(data.columns if hasattr(data, "to_arrow") else data.schema.names, "the data")
     return con.from_arrow(data)
+
+
+def _coded_columns(data: Any) -> tuple[str, ...]:
+    """The pandas categoricals of numbers, unless ordered: DuckDB sees only the numbers."""
+    if not hasattr(type(data), "iloc"):
+        return ()
+    return tuple(
+        str(name)
+        for name, dtype in data.dtypes.items()
+        if dtype.name == "category" and not dtype.ordered and dtype.categories.dtype.kind in "iuf"
+    )
 
 
 def _on_connection(con: DuckDBPyConnection, relation: DuckDBPyRelation) -> DuckDBPyRelation:

@@ -19,7 +19,7 @@ _FILE_ENDINGS = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson", ".xls
 
 
 def find(session: Session, name: str) -> Source | None:
-    """The table called exactly ``name``, else the one that ``name`` spells in SQL, as ``sales.orders`` does."""
+    """The table called exactly ``name``, else the one that it spells in SQL, like ``sales.orders``."""
     if name.isidentifier():
         return Source(name) if _binds(session, name) or _exists(session, name) else None
     if _exists(session, name):

@@ -1,0 +1,115 @@
+"""Commands that fit a model and ask it about rows."""
+
+from typing import Any
+
+import click
+
+from knnsql import outputs
+from knnsql.cli import terminal
+from knnsql.cli.job import Job, reads_tables, table_command
+from knnsql.cli.model_options import fitted, model_and_data, model_options, train_and_new
+from knnsql.errors import KnnSqlError
+
+TRAIN_AND_NEW = (
+    "TRAIN is a file, a glob, a table of --database or a saved model. Without NEW, the command works on the"
+    " training rows, each leaving itself out. Either may be - for CSV on standard input."
+)
+
+prefix_option = click.option("--prefix", metavar="TEXT", help="Put before the names of the added columns.")
+
+
+@click.command()
+@click.argument("train")
+@model_options
+@click.option(
+    "-o", "--output", required=True, metavar="FILE|TABLE", help="A .parquet file, or a table of --database."
+)
+@click.option("--overwrite", is_flag=True, help="Replace the file or table if it exists.")
+@reads_tables
+def fit(job: Job, train: str, output: str, overwrite: bool, **options: Any) -> None:
+    """Fit a model and save it.
+
+    \b
+    Examples:
+      knnsql fit customers.csv --target churned --tune -o churn.parquet
+      knnsql fit customers --database shop.duckdb --target churned -o churn
+    """
+    if output.lower().endswith(".parquet"):
+        job.output = output
+        outputs.check_destination(output, overwrite=overwrite)
+    elif job.database is None:
+        raise KnnSqlError(f"-o is {output!r}; end it in .parquet, or name the --database to hold that table")
+    elif output.lower() == train.lower():
+        raise KnnSqlError(f"output {output!r} would replace the training table; choose another name for -o")
+    else:
+        job.writes_database = True
+    model = fitted(job, job.input(train), **options)
+    with terminal.progress(job.db.con):
+        model.save(output, overwrite=overwrite)
+
+
+@click.command(epilog=TRAIN_AND_NEW)
+@train_and_new
+@prefix_option
+@table_command
+def predict(job: Job, prefix: str | None, **options: Any) -> None:
+    """Predict a class or an amount for each row.
+
+    \b
+    Examples:
+      knnsql predict customers.csv new.csv --target churned --tune -o scored.csv
+      knnsql predict churn.parquet 'new/*.parquet' -o scored.parquet
+    """
+    model, data = model_and_data(job, labelled=True, **options)
+    job.emit(model.predict(data, prefix=prefix))
+
+
+@click.command(epilog=TRAIN_AND_NEW)
+@train_and_new
+@click.option("--max-distance", type=float, help="Leave out neighbours farther than this.")
+@prefix_option
+@table_command
+def neighbors(job: Job, max_distance: float | None, prefix: str | None, **options: Any) -> None:
+    """List the nearest training rows of each row.
+
+    \b
+    Example:
+      knnsql neighbors houses.csv new_houses.csv --target price --match-on district -k 3
+    """
+    model, data = model_and_data(job, labelled=False, adjustable=["k"], **options)
+    job.emit(model.neighbors(data, k=options["k"], max_distance=max_distance, prefix=prefix))
+
+
+@click.command(epilog=TRAIN_AND_NEW)
+@train_and_new
+@prefix_option
+@table_command
+def explain(job: Job, prefix: str | None, **options: Any) -> None:
+    """Show each prediction's voters and why they are near.
+
+    \b
+    Example:
+      knnsql explain churn.parquet new.csv -o reasons.parquet
+    """
+    model, data = model_and_data(job, labelled=True, **options)
+    job.emit(model.explain(data, prefix=prefix))
+
+
+@click.command(epilog=TRAIN_AND_NEW)
+@train_and_new
+@prefix_option
+@table_command
+def outliers(job: Job, prefix: str | None, **options: Any) -> None:
+    """Score how unusual each row is.
+
+    Adds kth_distance and lof, the local outlier factor, which is near 1 for an ordinary row.
+
+    \b
+    Example:
+      knnsql outliers houses.csv -k 20
+    """
+    model, data = model_and_data(job, labelled=False, **options)
+    job.emit(model.outliers(data, prefix=prefix))
+
+
+COMMANDS = [fit, predict, neighbors, explain, outliers]
