@@ -12,16 +12,26 @@ CREATE OR REPLACE MACRO _apriori_limits_problem(min_support, min_count, max_len,
 -- How many itemsets or rules may be examined on the way to `max_results` of them.
 CREATE OR REPLACE MACRO _apriori_working_limit(max_results) AS greatest(max_results::BIGINT, 10000000);
 
--- Refuses a request that gives more than `most` of `what`. `remedy` lists further things to try.
-CREATE OR REPLACE MACRO _apriori_too_many(most, what, remedy := '') AS
-    _knn_fail(
-        'there are more than ' || format('{:,}', most::BIGINT) || ' ' || what
-        || '; raise min_support (or min_count), ' || remedy || 'set a lower max_len, or raise max_results'
-    );
+-- Refuses a request that gives more than `most` of `what`.
+CREATE OR REPLACE MACRO _apriori_too_many(most, what) AS
+    _knn_fail(format(
+        'there are more than {:,} {}; raise min_support (or min_count), {}set a lower max_len, or raise max_results',
+        most::BIGINT,
+        what,
+        CASE
+            WHEN what = 'rules' THEN 'raise min_confidence, set max_consequent, '
+            WHEN what LIKE '%block%' THEN 'raise memory_limit, '
+            ELSE ''
+        END
+    ));
+
+-- `found`, unless that is more than `most` of `what`.
+CREATE OR REPLACE MACRO _apriori_at_most(found, most, what) AS
+    CASE WHEN found > most THEN _apriori_too_many(most, what) ELSE found END;
 
 -- True, unless the table `result` has more than `most` rows of `what`.
-CREATE OR REPLACE MACRO _apriori_within(result, most, what, remedy := '') AS (
-    SELECT CASE WHEN count(*) > most THEN _apriori_too_many(most, what, remedy) ELSE true END FROM query_table(result)
+CREATE OR REPLACE MACRO _apriori_within(result, most, what) AS (
+    SELECT _apriori_at_most(count(*), most, what) >= 0 FROM query_table(result)
 );
 
 -- Counted itemsets in their standard order: shortest first, then commonest first, then by their codes.
@@ -71,21 +81,31 @@ JOIN (
 -- A list of codes as the items that they stand for.
 CREATE OR REPLACE MACRO _apriori_decoded(codes, items) AS [items[_apriori_code] FOR _apriori_code IN codes];
 
--- One row: `prints`, 128 bits for each code. An itemset's fingerprint is their XOR, so a subset's is one XOR
--- away, and joining on it is many times faster than on lists. The chance that any two of 10 million itemsets
--- share a fingerprint is below 1e-24.
-CREATE OR REPLACE MACRO _apriori_code_prints(census) AS TABLE
-SELECT [md5_number(_apriori_code::VARCHAR) FOR _apriori_code IN range(len(c.items))] AS prints
-FROM query_table(census) AS c;
+-- 128 pseudo-random bits for a code. An itemset's fingerprint is the XOR of its codes' prints, so a subset's
+-- is one XOR away, and joining on it is many times faster than on lists. The chance that any two of 10 million
+-- itemsets share a fingerprint is about 1e-25.
+CREATE OR REPLACE MACRO _apriori_print(code) AS (hash(code)::UHUGEINT << 64) | hash(-code)::UHUGEINT;
 
 -- Counted itemsets, with their `position` in the table and their fingerprint, `print`.
-CREATE OR REPLACE MACRO _apriori_printed(counted, prints) AS TABLE
+CREATE OR REPLACE MACRO _apriori_printed(counted) AS TABLE
 SELECT
     row_number() OVER ()::INTEGER AS position,
     s.codes,
     s.count,
-    list_bit_xor(_apriori_decoded(s.codes, p.prints)) AS print
-FROM query_table(counted) AS s, query_table(prints) AS p;
+    list_bit_xor([_apriori_print(_apriori_code) FOR _apriori_code IN s.codes]) AS print
+FROM query_table(counted) AS s;
+
+-- The table `rows`, made to look huge to the planner, so that joins stream it and build their hash tables on
+-- the other side. The planner does not know that unnest multiplies rows. The second branch is always empty.
+CREATE OR REPLACE MACRO _apriori_streamed(rows) AS TABLE
+FROM query_table(rows)
+UNION ALL BY NAME
+(SELECT NULL AS _apriori_nothing FROM range(10_000_000_000_000) LIMIT (SELECT 0));
+
+-- Each of `sets` once for each of its codes, with that `code`.
+CREATE OR REPLACE MACRO _apriori_members(sets) AS TABLE
+WITH _apriori_unnested AS (SELECT s.*, unnest(s.codes) AS code FROM query_table(sets) AS s)
+FROM _apriori_streamed('_apriori_unnested');
 
 -- One row that explains an empty result: the `item` that is in the most baskets (NULL if there is none), its
 -- `count`, the number of `baskets` and the `min_count` in force.

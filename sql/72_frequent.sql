@@ -65,11 +65,15 @@ SELECT
 FROM _apriori_digits AS d
 GROUP BY d.anchor, d.code, d.rarity, d.places, d.count;
 
--- The largest number of ways to choose at most `room` of `items` things, less a margin for rounding.
-CREATE OR REPLACE MACRO _apriori_most_choices(items, room) AS
-    0.999 * exp(least(
-        100, lgamma(items + 1) - lgamma(least(room, items // 2) + 1) - lgamma(items - least(room, items // 2) + 1)
-    ));
+-- A lower bound on the ways to choose from 1 to `room` of `items` things: all of them if there is room, and
+-- otherwise the largest binomial coefficient, less a margin for rounding.
+CREATE OR REPLACE MACRO _apriori_choices(items, room) AS
+    CASE
+        WHEN items <= room THEN pow(2, least(items, 50)) - 1
+        ELSE 0.999 * exp(least(
+            100, lgamma(items + 1) - lgamma(least(room, items // 2) + 1) - lgamma(items - least(room, items // 2) + 1)
+        ))
+    END;
 
 -- The itemsets of at most `max_len` items that reach the census's min_count, as `codes` (ascending) and `count`:
 -- shortest first, then commonest first, then by their codes. Refuses if there are more than `most`.
@@ -120,13 +124,14 @@ WITH RECURSIVE
                 _apriori_total AS (
                     SELECT
                         any_value(j.found) + count(*) AS found,
-                        (SELECT sum(_apriori_most_choices(s.siblings, s.room)) FROM _apriori_safe AS s) AS certain
+                        any_value(j.found) + greatest(
+                            count(*), (SELECT sum(_apriori_choices(s.siblings, s.room)) FROM _apriori_safe AS s)
+                        ) AS certain
                     FROM _apriori_joined AS j
                 )
-            SELECT
-                j.family, j.rarity, j.code, j.codes, j.count, j.bits, row_number() OVER () AS id, t.found
+            SELECT j.family, j.rarity, j.code, j.codes, j.count, j.bits, row_number() OVER () AS id, t.found
             FROM _apriori_joined AS j, _apriori_total AS t
-            WHERE CASE WHEN greatest(t.found, t.certain) > most THEN _apriori_too_many(most, 'frequent itemsets') ELSE true END
+            WHERE _apriori_at_most(t.certain, most, 'frequent itemsets') > 0
         )
     ),
     _apriori_found AS MATERIALIZED (

@@ -2,13 +2,12 @@
 
 -- The counted itemsets that have no superset among them with the same count or, if `maximal`, with any count.
 -- It is enough to look at supersets with one item more.
-CREATE OR REPLACE MACRO _apriori_condensed(counted, census, maximal, max_results) AS TABLE
+CREATE OR REPLACE MACRO _apriori_condensed(counted, maximal, max_results) AS TABLE
 WITH
-    _apriori_prints AS MATERIALIZED (FROM _apriori_code_prints(census)),
-    _apriori_sets AS MATERIALIZED (FROM _apriori_printed(counted, '_apriori_prints')),
+    _apriori_sets AS MATERIALIZED (FROM _apriori_printed(counted)),
     _apriori_subsets AS (
-        SELECT xor(s.print, unnest(_apriori_decoded(s.codes, p.prints))) AS print, s.count
-        FROM _apriori_sets AS s, _apriori_prints AS p
+        SELECT xor(s.print, _apriori_print(s.code)) AS print, s.count
+        FROM _apriori_members('_apriori_sets') AS s
     ),
     _apriori_kept AS MATERIALIZED (
         SELECT s.position, s.codes, s.count
@@ -22,7 +21,7 @@ ORDER BY k.position ASC;
 
 -- The result of apriori_itemsets, from a census and all frequent itemsets in their standard order.
 CREATE OR REPLACE MACRO _apriori_itemsets_from(counted, census, kind := 'frequent', max_results := 10000000) AS TABLE
-WITH _apriori_fewer AS NOT MATERIALIZED (FROM _apriori_condensed(counted, census, kind = 'maximal', max_results::BIGINT))
+WITH _apriori_fewer AS NOT MATERIALIZED (FROM _apriori_condensed(counted, kind = 'maximal', max_results::BIGINT))
 SELECT _apriori_decoded(s.codes, c.items) AS itemset, s.count, s.count::DOUBLE / c.baskets AS support
 FROM query_table(CASE WHEN kind = 'frequent' THEN counted ELSE '_apriori_fewer' END) AS s, query_table(census) AS c;
 
@@ -35,18 +34,16 @@ CREATE OR REPLACE MACRO apriori_itemsets(
     max_results := 10000000, kind := 'frequent'
 ) AS TABLE
 WITH
-    _apriori_the_lines AS MATERIALIZED (
-        FROM _apriori_lines(
-            _knn_unless(
-                coalesce(
-                    _apriori_limits_problem(min_support, min_count, max_len, max_results),
-                    _knn_choice_problem('kind', kind, ['frequent', 'closed', 'maximal'])
-                ),
-                data
+    _apriori_the_data AS NOT MATERIALIZED (
+        FROM query_table(_knn_unless(
+            coalesce(
+                _apriori_limits_problem(min_support, min_count, max_len, max_results),
+                _knn_choice_problem('kind', kind, ['frequent', 'closed', 'maximal'])
             ),
-            basket, item
-        )
+            data
+        ))
     ),
+    _apriori_the_lines AS MATERIALIZED (FROM _apriori_lines('_apriori_the_data', basket, item)),
     _apriori_the_census AS MATERIALIZED (FROM _apriori_census('_apriori_the_lines', min_support, min_count)),
     _apriori_the_itemsets AS NOT MATERIALIZED (
         FROM _apriori_frequent(

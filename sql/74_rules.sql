@@ -3,9 +3,6 @@
 -- On the way a rule is a narrow row: its itemset's position and count, its antecedent's position, print and
 -- count, and its consequent's print. Lists of items are attached only to the rules that remain.
 
--- What else to try when there are too many rules.
-CREATE OR REPLACE MACRO _apriori_rules_remedy() AS 'raise min_confidence, set max_consequent, ';
-
 -- One row: `allowed`, which says for each code whether its item is in the list `wanted`.
 CREATE OR REPLACE MACRO _apriori_allowed(census, wanted, argument) AS TABLE
 SELECT [wanted IS NULL OR list_contains(w.listed, _apriori_item) FOR _apriori_item IN w.items] AS allowed
@@ -18,19 +15,14 @@ FROM (
 --
 -- A stranger is an item that may not be in the antecedent. `strangers_before` and `strangers_after` count
 -- those on either side of the consequent's `code`, and the rule is `complete` when there are none.
-CREATE OR REPLACE MACRO _apriori_moves(sets, prints, census, min_confidence, antecedent_in, consequent_in, most) AS TABLE
-WITH
-    _apriori_members AS (
-        SELECT
-            s.position, s.count, s.print, unnest(s.codes) AS code,
-            [_apriori_code FOR _apriori_code IN s.codes IF NOT l.allowed[_apriori_code]] AS strangers
-        FROM query_table(sets) AS s, _apriori_allowed(census, antecedent_in, 'antecedent_in') AS l
-    ),
-    _apriori_splits AS (
-        SELECT m.*, p.prints[m.code] AS consequent_print
-        FROM _apriori_members AS m, query_table(prints) AS p
-        WHERE consequent_in IS NULL OR (FROM _apriori_allowed(census, consequent_in, 'consequent_in'))[m.code]
-    )
+CREATE OR REPLACE MACRO _apriori_moves(sets, census, min_confidence, antecedent_in, consequent_in, most) AS TABLE
+WITH _apriori_splits AS (
+    SELECT
+        m.position, m.count, m.print, m.code, _apriori_print(m.code) AS consequent_print,
+        [_apriori_code FOR _apriori_code IN m.codes IF NOT l.allowed[_apriori_code]] AS strangers
+    FROM _apriori_members(sets) AS m, _apriori_allowed(census, antecedent_in, 'antecedent_in') AS l
+    WHERE consequent_in IS NULL OR (FROM _apriori_allowed(census, consequent_in, 'consequent_in'))[m.code]
+)
 SELECT
     m.position, m.count, m.code, m.consequent_print,
     a.position AS antecedent, a.print AS antecedent_print, a.count AS antecedent_count,
@@ -51,31 +43,32 @@ CREATE OR REPLACE MACRO _apriori_grown(moves, sets, min_confidence, max_conseque
 WITH RECURSIVE _apriori_growing AS (
     SELECT
         m.position, m.count, m.code, m.consequent_print, m.antecedent, m.antecedent_print, m.antecedent_count,
-        m.strangers_after, 1::TINYINT AS length, (SELECT count(*) FROM query_table(moves)) AS found
+        m.strangers_after, 0::BIGINT AS shorter_rules, 1::TINYINT AS length
     FROM query_table(moves) AS m
     WHERE m.strangers_before = 0
-    UNION ALL
-    SELECT n.* REPLACE (n.found + count(*) OVER () AS found)
-    FROM (
+    UNION ALL (
         SELECT
             r.position, r.count, m.code, xor(r.consequent_print, m.consequent_print), a.position, a.print, a.count,
-            m.strangers_after, r.length + 1, r.found
+            m.strangers_after, t.rules, r.length + 1
         FROM _apriori_growing AS r
         JOIN query_table(moves) AS m
             ON m.position = r.position AND m.code > r.code AND m.strangers_after + m.is_stranger = r.strangers_after
         JOIN query_table(sets) AS a ON a.print = xor(r.antecedent_print, m.consequent_print)
+        CROSS JOIN (
+            SELECT _apriori_at_most(max(g.shorter_rules) + count(*), most, 'rules') AS rules FROM _apriori_growing AS g
+        ) AS t
         WHERE r.length < max_consequent AND r.count::DOUBLE / a.count >= min_confidence
         LIMIT most + 1
-    ) AS n
+    )
 )
 SELECT r.count, r.antecedent, r.antecedent_print, r.antecedent_count, r.consequent_print
 FROM _apriori_growing AS r
-WHERE CASE WHEN r.found > most THEN _apriori_too_many(most, 'rules', _apriori_rules_remedy()) ELSE r.strangers_after = 0 END;
+WHERE r.strangers_after = 0;
 
--- The fingerprints of every subset of an itemset, given those of its codes.
-CREATE OR REPLACE MACRO _apriori_subset_prints(prints) AS
+-- The fingerprints of every subset of an itemset, given its codes.
+CREATE OR REPLACE MACRO _apriori_subset_prints(codes) AS
     list_reduce(
-        [[_apriori_print] FOR _apriori_print IN prints],
+        [[_apriori_print(_apriori_code)] FOR _apriori_code IN codes],
         lambda _apriori_known, _apriori_next:
             _apriori_known || _apriori_next || [xor(_apriori_k, _apriori_next[1]) FOR _apriori_k IN _apriori_known]
     );
@@ -83,20 +76,19 @@ CREATE OR REPLACE MACRO _apriori_subset_prints(prints) AS
 -- The ids of the rules in `parts` that are no more confident than the rule from `part` to the same consequent.
 CREATE OR REPLACE MACRO _apriori_outdone(parts, rules) AS TABLE
 SELECT p.id
-FROM query_table(parts) AS p
+FROM _apriori_streamed(parts) AS p
 JOIN query_table(rules) AS r ON r.antecedent_print = p.part AND r.consequent_print = p.consequent_print
 WHERE p.part <> p.antecedent_print AND r.count * p.antecedent_count >= p.count * r.antecedent_count;
 
 -- The rules for which no rule with part of the antecedent and the same consequent is at least as confident.
 -- Antecedents with one item less rule out nearly all, so few are left whose every subset must be tried.
-CREATE OR REPLACE MACRO _apriori_not_redundant(rules, sets, prints) AS TABLE
+CREATE OR REPLACE MACRO _apriori_not_redundant(rules, sets) AS TABLE
 WITH
     _apriori_numbered AS MATERIALIZED (SELECT row_number() OVER () AS id, r.* FROM query_table(rules) AS r),
     _apriori_one_less AS (
-        SELECT r.*, xor(r.antecedent_print, unnest(_apriori_decoded(a.codes, p.prints))) AS part
+        SELECT r.*, xor(r.antecedent_print, _apriori_print(unnest(a.codes))) AS part
         FROM _apriori_numbered AS r
         JOIN query_table(sets) AS a ON a.position = r.antecedent
-        CROSS JOIN query_table(prints) AS p
     ),
     _apriori_likely AS MATERIALIZED (
         SELECT r.*
@@ -104,10 +96,9 @@ WITH
         ANTI JOIN _apriori_outdone('_apriori_one_less', '_apriori_numbered') AS o ON o.id = r.id
     ),
     _apriori_any_less AS (
-        SELECT r.*, unnest(_apriori_subset_prints(_apriori_decoded(a.codes, p.prints))) AS part
+        SELECT r.*, unnest(_apriori_subset_prints(a.codes)) AS part
         FROM _apriori_likely AS r
         JOIN query_table(sets) AS a ON a.position = r.antecedent
-        CROSS JOIN query_table(prints) AS p
     )
 SELECT r.* EXCLUDE (id)
 FROM _apriori_likely AS r
@@ -136,11 +127,10 @@ CREATE OR REPLACE MACRO _apriori_rules_from(
     antecedent_in := NULL, consequent_in := NULL, redundant := true
 ) AS TABLE
 WITH
-    _apriori_prints AS MATERIALIZED (FROM _apriori_code_prints(census)),
-    _apriori_sets AS MATERIALIZED (FROM _apriori_printed(counted, '_apriori_prints')),
+    _apriori_sets AS MATERIALIZED (FROM _apriori_printed(counted)),
     _apriori_the_moves AS MATERIALIZED (
         FROM _apriori_moves(
-            '_apriori_sets', '_apriori_prints', census, _apriori_threshold(min_confidence),
+            '_apriori_sets', census, _apriori_threshold(min_confidence),
             _apriori_as_list(antecedent_in), _apriori_as_list(consequent_in), _apriori_working_limit(max_results)
         )
     ),
@@ -148,7 +138,7 @@ WITH
         SELECT m.count, m.antecedent, m.antecedent_print, m.antecedent_count, m.consequent_print
         FROM _apriori_the_moves AS m
         WHERE (antecedent_in IS NULL OR m.strangers_before + m.strangers_after = 0)
-            AND _apriori_within('_apriori_the_moves', _apriori_working_limit(max_results), 'rules', _apriori_rules_remedy())
+            AND _apriori_within('_apriori_the_moves', _apriori_working_limit(max_results), 'rules')
     ),
     _apriori_long AS MATERIALIZED (
         FROM _apriori_grown(
@@ -160,7 +150,7 @@ WITH
         FROM query_table(if(try_cast(max_consequent AS INTEGER) = 1, '_apriori_short', '_apriori_long'))
     ),
     _apriori_essential AS MATERIALIZED (
-        FROM _apriori_not_redundant('_apriori_confident', '_apriori_sets', '_apriori_prints')
+        FROM _apriori_not_redundant('_apriori_confident', '_apriori_sets')
     ),
     _apriori_kept AS NOT MATERIALIZED (
         SELECT
@@ -176,7 +166,7 @@ WITH
         SELECT r.count, r.antecedent_count, r.consequent_count, r.lift, a.codes AS antecedent, r.consequent_codes AS consequent
         FROM _apriori_kept AS r
         JOIN _apriori_sets AS a ON a.position = r.antecedent
-        WHERE _apriori_within('_apriori_kept', max_results::BIGINT, 'rules', _apriori_rules_remedy())
+        WHERE _apriori_within('_apriori_kept', max_results::BIGINT, 'rules')
         ORDER BY r.lift DESC, r.antecedent ASC, r.consequent ASC
     )
 SELECT
@@ -205,18 +195,16 @@ CREATE OR REPLACE MACRO apriori_rules(
     antecedent_in := NULL, consequent_in := NULL, redundant := true
 ) AS TABLE
 WITH
-    _apriori_the_lines AS MATERIALIZED (
-        FROM _apriori_lines(
-            _knn_unless(
-                coalesce(
-                    _apriori_limits_problem(min_support, min_count, max_len, max_results),
-                    _apriori_rules_problem(min_confidence, min_lift, max_consequent, redundant)
-                ),
-                data
+    _apriori_the_data AS NOT MATERIALIZED (
+        FROM query_table(_knn_unless(
+            coalesce(
+                _apriori_limits_problem(min_support, min_count, max_len, max_results),
+                _apriori_rules_problem(min_confidence, min_lift, max_consequent, redundant)
             ),
-            basket, item
-        )
+            data
+        ))
     ),
+    _apriori_the_lines AS MATERIALIZED (FROM _apriori_lines('_apriori_the_data', basket, item)),
     _apriori_the_census AS MATERIALIZED (FROM _apriori_census('_apriori_the_lines', min_support, min_count)),
     _apriori_the_itemsets AS NOT MATERIALIZED (
         FROM _apriori_frequent(

@@ -26,6 +26,10 @@ WHERE _apriori_refuse_if(
 UNION ALL
 SELECT unnest(r._apriori_rule) FROM _apriori_completed AS r WHERE r._apriori_rule.lift > 1;
 
+-- An aggregate: a set of codes folded into 64 bits. A subset's bits are among its superset's, and that test
+-- dismisses most other sets far more cheaply than comparing lists.
+CREATE OR REPLACE MACRO _apriori_sketch(code) AS bit_or(1::UBIGINT << (code % 64)::UBIGINT);
+
 -- For each basket, the `n` best items that it lacks, from the rules whose antecedent it holds and whose lift
 -- is above 1. Gives basket, rank, item, confidence, lift and because (the antecedent of the item's best rule).
 -- Items rank by confidence, then lift, then their own order.
@@ -60,18 +64,28 @@ WITH
         JOIN _apriori_known AS k ON k.item = o.item
     ),
     -- Each antecedent's codes, rarest in these baskets first: only baskets with that item need a closer look.
-    _apriori_conditions AS (
-        SELECT a.condition, list(k.code ORDER BY p.count ASC NULLS FIRST) AS codes
+    _apriori_conditions AS MATERIALIZED (
+        SELECT a.condition, list(k.code ORDER BY p.count ASC NULLS FIRST) AS codes, _apriori_sketch(k.code) AS sketch
         FROM (SELECT DISTINCT o.condition, unnest(o.because) AS item FROM _apriori_offers AS o) AS a
         JOIN _apriori_known AS k ON k.item = a.item
         LEFT JOIN (SELECT h.code, count(*) AS count FROM _apriori_held AS h GROUP BY h.code) AS p ON p.code = k.code
         GROUP BY a.condition
     ),
-    _apriori_contents AS (SELECT h.basket, list(h.code) AS codes FROM _apriori_held AS h GROUP BY h.basket),
+    _apriori_contents AS MATERIALIZED (
+        SELECT h.basket, list(h.code) AS codes, _apriori_sketch(h.code) AS sketch FROM _apriori_held AS h GROUP BY h.basket
+    ),
+    -- Materialised, or the planner merges the cheap test with the dear one that follows.
+    _apriori_plausible AS MATERIALIZED (
+        SELECT b.basket, c.condition
+        FROM (SELECT b.basket, b.sketch, unnest(b.codes) AS code FROM _apriori_contents AS b) AS b
+        JOIN (SELECT c.condition, c.sketch, c.codes[1] AS code FROM _apriori_conditions AS c) AS c
+            ON c.code = b.code AND c.sketch & b.sketch = c.sketch
+    ),
     _apriori_met AS (
-        SELECT b.basket, b.codes, c.condition
-        FROM (SELECT b.*, unnest(b.codes) AS code FROM _apriori_contents AS b) AS b
-        JOIN _apriori_conditions AS c ON c.codes[1] = b.code
+        SELECT p.basket, b.codes, p.condition
+        FROM _apriori_streamed('_apriori_plausible') AS p
+        JOIN _apriori_contents AS b ON b.basket = p.basket
+        JOIN _apriori_conditions AS c ON c.condition = p.condition
         WHERE len(list_filter(c.codes, lambda _apriori_code: NOT list_contains(b.codes, _apriori_code))) = 0
     ),
     _apriori_best AS (

@@ -41,7 +41,7 @@ WITH RECURSIVE _apriori_mined AS (
             _apriori_next_block(blocks, '_apriori_mined'),
             p.local_count, max_len, most, current_setting('threads')
         ),
-        _apriori_too_many(most, 'frequent itemsets in one block of the baskets', 'raise memory_limit, ')
+        _apriori_too_many(most, 'frequent itemsets in one block of the baskets')
     )
     FROM _apriori_mined AS m, query_table(plan) AS p
     WHERE m.next < p.blocks
@@ -79,10 +79,7 @@ WITH
     _apriori_the_plan AS MATERIALIZED (FROM _apriori_plan(census)),
     _apriori_the_blocks AS MATERIALIZED (FROM _apriori_blocks(lines, census, '_apriori_the_plan')),
     _apriori_whole AS (
-        SELECT coalesce(
-            _apriori_mine(b.baskets, p.min_count, max_len, most, current_setting('threads')),
-            _apriori_too_many(most, 'frequent itemsets')
-        ) AS found
+        SELECT _apriori_mine(b.baskets, p.min_count, max_len, most, current_setting('threads')) AS found
         FROM (
             SELECT list(b.codes) AS baskets
             FROM _apriori_the_blocks AS b
@@ -109,6 +106,9 @@ WITH
         FROM _apriori_second_pass('_apriori_the_blocks', '_apriori_the_plan', '_apriori_doubtful') AS s
         WHERE s.count >= (SELECT p.min_count FROM _apriori_the_plan AS p)
     )
-SELECT unnest(w.found, max_depth := 2) FROM _apriori_whole AS w
+SELECT unnest(w.found, max_depth := 2)
+FROM _apriori_whole AS w
+-- A filter, since coalesce() would copy every itemset.
+WHERE CASE WHEN w.found IS NULL THEN _apriori_too_many(most, 'frequent itemsets') ELSE true END
 UNION ALL
 FROM _apriori_in_order('_apriori_settled', most);

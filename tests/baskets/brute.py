@@ -56,7 +56,11 @@ def rules(
                 and (consequent_in is None or set(consequent) <= set(consequent_in))
                 and (
                     redundant
-                    or all(confidence(part, consequent) < sure for part in subsets(antecedent) if part != antecedent)
+                    or all(
+                        confidence(part, consequent) < sure
+                        for part in subsets(antecedent)
+                        if part != antecedent
+                    )
                 )
             ):
                 support = Fraction(count, total)
@@ -85,7 +89,9 @@ def random_baskets(seed):
 def store(con, baskets, name="lines", seed=0):
     """Create a table of (basket, item) in shuffled order, with a NULL item for an empty basket."""
     lines = [(number, item) for number, basket in enumerate(baskets, 1) for item in basket or [None]]
-    numbers, items = zip(*(lines[i] for i in np.random.default_rng(seed).permutation(len(lines))), strict=True)
+    numbers, items = zip(
+        *(lines[i] for i in np.random.default_rng(seed).permutation(len(lines))), strict=True
+    )
     con.execute(
         f"CREATE OR REPLACE TABLE {name} AS "
         f"SELECT unnest({literal(numbers)}) AS basket, unnest({literal(items)}) AS item"

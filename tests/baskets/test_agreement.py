@@ -17,7 +17,9 @@ def as_lists(lists):
 
 def as_pairs(counted):
     (starts, values), counts = counted
-    return [(tuple(values[a:b].tolist()), n) for a, b, n in zip(starts, starts[1:], counts.tolist(), strict=False)]
+    return [
+        (tuple(values[a:b].tolist()), n) for a, b, n in zip(starts, starts[1:], counts.tolist(), strict=False)
+    ]
 
 
 @pytest.fixture(params=["interpreted", "compiled"])
@@ -51,7 +53,7 @@ def test_kernel_counts_any_candidates(seed):
 
 
 def test_kernel_on_many_dense_baskets():
-    """Enough distinct baskets that projections are merged and mined as lists before they turn to bitsets."""
+    """Equal baskets merge into large weights. The oracle sums a table of all 2**17 baskets over supersets."""
     rng = np.random.default_rng(0)
     held = rng.random((200_000, 17)) < 0.6
     counts = np.bincount(held @ (1 << np.arange(17)), minlength=1 << 17).reshape((2,) * 17)
@@ -81,22 +83,24 @@ def test_itemsets(con, seed):
 
 @pytest.mark.parametrize(
     ("seed", "options"),
-    list(enumerate(
-        [
-            {"min_confidence": 0},
-            {"min_confidence": 0.5},
-            {"min_confidence": 0.4, "max_consequent": 1},
-            {"min_confidence": 0.6, "max_consequent": 2, "min_lift": 20},
-            {"min_confidence": 0.2, "redundant": False},
-            {"min_confidence": 0.3, "redundant": False, "max_consequent": 1},
-            {"min_confidence": 0.1, "antecedent_in": [0, 2, -1]},
-            {"min_confidence": 1},
-            {"min_confidence": 0.1, "consequent_in": [1, 2, 77], "min_lift": 1},
-            {"min_confidence": 0.2, "antecedent_in": range(200), "consequent_in": range(100, 400)},
-            {"min_confidence": 0, "antecedent_in": [0, 1], "max_consequent": 1},
-            {"min_confidence": 0.1, "antecedent_in": range(0, 400, 2), "redundant": False},
-        ]
-    )),
+    list(
+        enumerate(
+            [
+                {"min_confidence": 0},
+                {"min_confidence": 0.5},
+                {"min_confidence": 0.4, "max_consequent": 1},
+                {"min_confidence": 0.6, "max_consequent": 2, "min_lift": 20},
+                {"min_confidence": 0.2, "redundant": False},
+                {"min_confidence": 0.3, "redundant": False, "max_consequent": 1},
+                {"min_confidence": 0.1, "antecedent_in": [0, 2, -1]},
+                {"min_confidence": 1},
+                {"min_confidence": 0.1, "consequent_in": [1, 2, 77], "min_lift": 1},
+                {"min_confidence": 0.2, "antecedent_in": range(200), "consequent_in": range(100, 400)},
+                {"min_confidence": 0, "antecedent_in": [0, 1], "max_consequent": 1},
+                {"min_confidence": 0.1, "antecedent_in": range(0, 400, 2), "redundant": False},
+            ]
+        )
+    ),
 )
 def test_rules(con, seed, options):
     baskets = brute.random_baskets(seed)

@@ -81,7 +81,9 @@ def test_nothing_frequent_gives_the_usual_columns(con, where):
         ("count", "BIGINT"),
         ("support", "DOUBLE"),
     ]
-    assert " ".join(rules.columns) == "antecedent consequent count support confidence lift leverage conviction"
+    assert (
+        " ".join(rules.columns) == "antecedent consequent count support confidence lift leverage conviction"
+    )
 
 
 @pytest.mark.parametrize(
@@ -120,7 +122,9 @@ def test_bad_arguments_are_named(con, macro, options, message):
 
 @pytest.mark.parametrize("missing", ["NULL", "'nan'::DOUBLE"])
 def test_a_missing_basket_is_refused(con, missing):
-    con.execute(f"CREATE TABLE lines AS FROM (VALUES (1, 'a'), (1, 'b'), ({missing}, NULL)) AS t(basket, item)")
+    con.execute(
+        f"CREATE TABLE lines AS FROM (VALUES (1, 'a'), (1, 'b'), ({missing}, NULL)) AS t(basket, item)"
+    )
     with pytest.raises(duckdb.Error, match='knnsql: basket column "basket" is NULL'):
         brute.mine(con, "apriori_itemsets")
 

@@ -32,7 +32,9 @@ def test_agrees_with_brute_force(con, seed):
         "FROM apriori_rules('lines', basket := 'basket', item := 'item', min_count := 2, min_confidence := 0.2)"
     )
     expected = list(recommend(con.sql("FROM rules").fetchall(), carts, 1 + seed))
-    result = con.sql(f"FROM apriori_recommend('rules', 'carts', basket := 'basket', item := 'item', n := {1 + seed})")
+    result = con.sql(
+        f"FROM apriori_recommend('rules', 'carts', basket := 'basket', item := 'item', n := {1 + seed})"
+    )
     assert result.columns == ["basket", "rank", "item", "confidence", "lift", "because"]
     assert expected
     assert result.fetchall() == expected
@@ -51,7 +53,13 @@ def test_new_wide_rows_use_the_bins_of_the_rules(con, number):
 
 @pytest.mark.parametrize(
     ("rule_items", "cart_items", "offered"),
-    [("7, 8", "'7', '9'", 8), ("'7', '8'", "7", "8"), ("7, 8", "7.0, 9.0", 8), ("'7', 'x'", "7.0", "x"), ("'7.5', 'x'", "'7.5'", "x")],
+    [
+        ("7, 8", "'7', '9'", 8),
+        ("'7', '8'", "7", "8"),
+        ("7, 8", "7.0, 9.0", 8),
+        ("'7', 'x'", "7.0", "x"),
+        ("'7.5', 'x'", "'7.5'", "x"),
+    ],
 )
 def test_items_are_converted_to_the_type_in_the_rules(con, rule_items, cart_items, offered):
     con.execute(f"""
@@ -59,13 +67,18 @@ def test_items_are_converted_to_the_type_in_the_rules(con, rule_items, cart_item
         CREATE TABLE rules AS FROM apriori_rules('bought', item := 'items');
         CREATE TABLE cart AS SELECT [{cart_items}] AS items;
     """)
-    assert con.sql("SELECT item FROM apriori_recommend('rules', 'cart', item := 'items')").fetchall() == [(offered,)]
+    assert con.sql("SELECT item FROM apriori_recommend('rules', 'cart', item := 'items')").fetchall() == [
+        (offered,)
+    ]
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("'lines', 'lines', basket := 'basket', item := 'item'", "rules is 'lines', which has no column antecedent"),
+        (
+            "'lines', 'lines', basket := 'basket', item := 'item'",
+            "rules is 'lines', which has no column antecedent",
+        ),
         ("'rules', 'lines', basket := 'basket', item := 'item', n := 0", "n is '0'"),
         ("'rules', 'lines', basket := 'basket', item := 'sku'", "item is 'sku'"),
         ("'rules', 'lines'", "the rules hold items such as '1', none of which"),

@@ -22,19 +22,23 @@ def _popcount(word):  # type: ignore[no-untyped-def]
     return lambda word: _ctpop(word)
 
 
+# These allocate nothing, so they can do without reference counting, which is atomic and slows their loops.
 for _function in (
     bitsets.intersect,
-    bitsets.to_bitsets,
     projection.equal,
-    projection.merge_equal,
-    projection.project,
     projection.shell_sort,
     projection.tally_before,
-    projection.transpose,
     searching.bitsets_are_faster,
-    searching.search_bitsets,
     searching.too_long,
     tree.add,
+):
+    register_jitable(_nrt=False)(_function)
+for _function in (
+    bitsets.to_bitsets,
+    projection.merge_equal,
+    projection.project,
+    projection.transpose,
+    searching.search_bitsets,
     tree.close_below,
     tree.enlarged,
 ):

@@ -46,7 +46,9 @@ def rank_items(baskets: Lists, wanted: Array, lines_of: Array, runner: Runner) -
     rank_of[labels] = np.arange(len(labels))
     size = len(baskets.starts) - 1
     # Transposing twice sorts every basket, in linear time.
-    by_item = runner.call(runner.loops.transpose, baskets.starts.astype(np.uint32), rank_of[baskets.values], len(labels))
+    by_item = runner.call(
+        runner.loops.transpose, baskets.starts.astype(np.uint32), rank_of[baskets.values], len(labels)
+    )
     by_basket = runner.call(runner.loops.transpose, *by_item, size)
     return Ranked(*by_basket, *by_item, np.ones(size, np.int32)), labels
 

@@ -10,9 +10,7 @@ from knnsql.kernels.mining.tree import ITEM, LENGTH, PARENT, add, close_below, e
 # The subsets of an itemset this long outnumber any limit, so no search goes deeper.
 DEEPEST = 32
 # How many words of a bitset are intersected in the time that one line of a projection is read.
-WORDS_PER_LINE = 8
-# Bitsets longer than this are slower than projections in which baskets keep merging.
-MANY_BASKETS = 8192
+WORDS_PER_LINE = 12
 # In place of a bitset's count, once its itemset is in the tree.
 FINISHED = 0
 
@@ -97,7 +95,7 @@ def search(
             starts, items, weights = project(item, baskets, starts, items, weights, renumbered, lines)
             for other in extensions[:width]:
                 renumbered[other] = ABSENT
-            if bitsets_are_faster(width, len(weights), len(items), len(baskets)):
+            if bitsets_are_faster(width, len(weights), len(items)):
                 tree, used, waiting = search_bitsets(
                     starts, items, weights, new_labels, counts, tree, used, perfect, waiting,
                     min_count, max_len, limit, stop,
@@ -116,10 +114,8 @@ def too_long(length: int, limit: int) -> bool:
     return length >= DEEPEST or 1 << length > limit
 
 
-def bitsets_are_faster(width: int, baskets: int, lines: int, unmerged: int) -> bool:
+def bitsets_are_faster(width: int, baskets: int, lines: int) -> bool:
     """Whether to mine a projection of ``width`` items on bitsets, judged by the cost of counting its pairs."""
-    if baskets > MANY_BASKETS and 4 * baskets < 3 * unmerged:
-        return False
     on_bitsets = width * width * (baskets / 64 + 16) / (2 * WORDS_PER_LINE)
     on_lists = lines * lines / (baskets + 1) + 4 * lines + 32 * width
     return on_bitsets <= on_lists
