@@ -7,6 +7,7 @@ from pathlib import Path
 _PACKAGE = Path(__file__).parent
 # A wheel carries sql/ inside the package; a checkout keeps it beside the package.
 _SQL = _PACKAGE / "sql" if (_PACKAGE / "sql").is_dir() else _PACKAGE.parent / "sql"
+_SEARCH_FILES = ("00_checks", "05_types", "10_distance", "20_model", "31_space", "32_nearest")
 
 
 def _join(paths: list[Path]) -> str:
@@ -17,6 +18,11 @@ def _join(paths: list[Path]) -> str:
 def portable_script() -> str:
     """The statements that store every macro in a database, for clients without Python."""
     return _join(sorted(_SQL.glob("*.sql")))
+
+
+def search_script() -> str:
+    """The plain SQL search, and no more than it needs."""
+    return _join([_SQL / f"{name}.sql" for name in _SEARCH_FILES])
 
 
 @cache

@@ -1,6 +1,8 @@
 """Put the macros and UDFs on a connection."""
 
 import threading
+import uuid
+import weakref
 
 import duckdb
 from duckdb import DuckDBPyConnection
@@ -10,10 +12,12 @@ from knnsql import macros
 from knnsql.errors import KnnSqlError
 from knnsql.session import Session
 from knnsql.udfs.definition import Udf
+from knnsql.udfs.nearest import memo
 from knnsql.udfs.registry import all_udfs
 
 # UDFs belong to the whole database, so two threads registering at once would conflict.
 _registering = threading.Lock()
+_tokens: weakref.WeakKeyDictionary[DuckDBPyConnection, str] = weakref.WeakKeyDictionary()
 
 
 def register(con: DuckDBPyConnection) -> DuckDBPyConnection:
@@ -32,8 +36,18 @@ def register(con: DuckDBPyConnection) -> DuckDBPyConnection:
             # What a cursor creates outlives it, and `con` keeps no record that a rollback could outdate.
             with con.cursor() as cursor:
                 _create_udfs(cursor, missing)
-    session.execute(macros.session_script())
+    session.execute(
+        f"{macros.session_script()}\nCREATE OR REPLACE TEMP MACRO _knn_connection() AS '{_token(con)}'"
+    )
     return con
+
+
+def _token(con: DuckDBPyConnection) -> str:
+    """What the search's memo calls this connection. What it holds for it is dropped with the connection."""
+    if con not in _tokens:
+        _tokens[con] = uuid.uuid4().hex
+        weakref.finalize(con, memo.forget, _tokens[con])
+    return _tokens[con]
 
 
 def session_on(con: object) -> Session:

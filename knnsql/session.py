@@ -55,6 +55,10 @@ def translated_errors(sql: str | None = None) -> Iterator[None]:
         if "UDF: KeyboardInterrupt" in str(error):
             raise KeyboardInterrupt from None
         raise KnnSqlError.from_duckdb(error, sql) from error
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
 
 
 # Temporary tables that nothing refers to any more. They are dropped at the connection's next statement,

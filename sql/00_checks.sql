@@ -1,7 +1,7 @@
 -- Refusals, and the small helpers that word them.
 
--- Stops the query with a message that names the cause.
-CREATE OR REPLACE MACRO _knn_fail(message) AS error('knnsql: ' || message);
+-- Stops the query with a message that names the cause. With || a NULL message would let it go on.
+CREATE OR REPLACE MACRO _knn_fail(message) AS error(concat('knnsql: ', message));
 
 -- `value`, unless `problem` is not NULL. As the argument of query_table() or query() it refuses while
 -- the statement is bound, before any row is read, and the optimiser cannot remove it.

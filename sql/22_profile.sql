@@ -20,6 +20,7 @@ CREATE OR REPLACE MACRO _knn_classes(rows_name, target, task) AS TABLE
         GROUP BY labelled.target
     )
     SELECT CASE
+        WHEN count(*) = 0 THEN []
         WHEN task IS NULL AND _knn_kind(_knn_family(typeof(min(counted.value)))) = 'numeric' AND NOT (
             _knn_family(typeof(min(counted.value))) = 'integer' AND (
                 (count(*) <= 20 AND sum(counted.rows) >= 5 * count(*)) OR bool_and(counted.value::VARCHAR IN ('0', '1'))
@@ -33,11 +34,11 @@ CREATE OR REPLACE MACRO _knn_classes(rows_name, target, task) AS TABLE
             'the target ' || _knn_quoted(target) || ' has ' || count(*) || ' classes, past the limit of '
             || _knn_max_classes() || '; group them, or cast it to a number and use task := ''regress'''
         )
-        ELSE coalesce(list(
+        ELSE list(
             {label: counted.value::VARCHAR, rows: counted.rows}
             -- Enums are compared as text, so that a model answers the same after a trip through Parquet.
             ORDER BY CASE WHEN typeof(counted.value) LIKE 'ENUM%' THEN counted.value::VARCHAR END, counted.value
-        ), [])
+        )
     END AS classes
     FROM _knn_counted AS counted;
 

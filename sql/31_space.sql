@@ -13,12 +13,15 @@ CREATE OR REPLACE MACRO _knn_mismatch_cost(weight, metric) AS
 --   slots, fills, origins, radii, weights   numbers: weight * (|x - q| / 2 / radius)^p, a missing x being its fill
 --   level_slots, costs                      categories: the cost of a mismatch
 --   group_slots                             categories that must match
+--   partial                                 whether a query's NULLs add nothing, instead of being filled (p = 2 only);
+--                                           a cost may then be infinite, which rules a row out
 -- Derived values are appended to the lists first, by _knn_all_numbers and _knn_all_categories.
 CREATE OR REPLACE MACRO _knn_space(header_name) AS TABLE
     SELECT
         {
             p: coalesce(sorted.header.p, 'infinity'),
             cosine: sorted.header.metric = 'cosine',
+            partial: false,
             tolerance: _knn_tie_tolerance()::DOUBLE,
             rows: sorted.header.rows,
             number_count: sorted.number_count + len(sorted.derived),
@@ -35,6 +38,7 @@ CREATE OR REPLACE MACRO _knn_space(header_name) AS TABLE
         sorted.derived,
         _knn_of_kind(sorted.header.axes, ['input']) AS inputs,
         sorted.coded,
+        false AS answers_blanks,
         -- The features that a row may have: groups are not among them.
         _knn_field(_knn_of_kind(sorted.header.features, ['nominal']), 'slot') AS nominal_slots
     FROM (
@@ -72,8 +76,9 @@ CREATE OR REPLACE MACRO _knn_all_categories(numbers, categories, axes) AS
         lambda _knn_x: _knn_float_level(_knn_x)
     ) END;
 
+-- A row with no feature present has no voters, unless the caller asks for them.
 CREATE OR REPLACE MACRO _knn_has_a_feature(numbers, categories, axes) AS
-    coalesce(list_count(numbers), 0) > 0 OR list_count(list_select(categories, axes.nominal_slots)) > 0;
+    axes.answers_blanks OR coalesce(list_count(numbers), 0) > 0 OR list_count(list_select(categories, axes.nominal_slots)) > 0;
 
 -- Refuses a search that the model cannot serve, or gives `k`. `found` counts the training rows that are there.
 CREATE OR REPLACE MACRO _knn_servable(k, leaves_one_out, space, found) AS

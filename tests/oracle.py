@@ -125,8 +125,10 @@ def regress(row, amounts, k, vote="distance"):
 
 
 def nearest_keys(row, keys, k):
-    """The keys of the k nearest rows, by distance and then key."""
-    ordered = np.sort(row[np.isfinite(row)])
-    starts = np.array([d for i, d in enumerate(ordered) if i == 0 or d > ordered[i - 1] * (1 + TIE)])
-    runs = np.searchsorted(starts, row, side="right")
-    return [key for _, key in sorted(zip(runs[np.isfinite(row)], keys[np.isfinite(row)], strict=True))[:k]]
+    """The keys of the k nearest rows, by distance and then key. Nearer rows than the k-th are tied in runs."""
+    voters = np.flatnonzero(shares(row, k))
+    ordered = np.sort(row[voters])
+    starts = [d for i, d in enumerate(ordered) if i == 0 or d > ordered[i - 1] * (1 + TIE)]
+    last = ordered[:k].max(initial=0)
+    runs = np.where(row[voters] >= last * (1 - TIE), np.inf, np.searchsorted(starts, row[voters], side="right"))
+    return [key for _, key in sorted(zip(runs, keys[voters], strict=True))[:k]]

@@ -1,0 +1,136 @@
+"""Rows and their bounding boxes in *panels*: WIDTH at a time, column by column, as vector instructions read them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from knnsql.kernels.search import lanes
+from knnsql.kernels.search.compiling import by_class, inlined, kernel
+from knnsql.kernels.search.lanes import WIDTH
+from knnsql.kernels.search.norms import Norm, with_cost, with_gap
+from knnsql.kernels.search.sketch import Gauge
+from knnsql.kernels.search.space import Array
+from knnsql.kernels.search.storage import Memory
+from knnsql.kernels.threads import map_threads, spans
+
+
+class Rows(NamedTuple):
+    """Sketched rows, in an array of panel by column by lane."""
+
+    values: Array
+
+
+class Boxes(NamedTuple):
+    """The tree. Box i of level 1 encloses panel i of the rows, and box i of each higher level panel i of the last.
+
+    Attributes:
+        lows, highs: Panels of the boxes' corners, level after level.
+        firsts: The first panel of each level.
+        counts: The number of boxes in each level, after the number of rows as level 0.
+    """
+
+    lows: Array
+    highs: Array
+    firsts: Array
+    counts: Array
+
+
+def panel_count(count: int) -> int:
+    return -(-count // WIDTH)
+
+
+def in_parts(work: Callable[[int, int], Any], count: int, threads: int) -> list[Any]:
+    """Call ``work(start, stop)`` over ``range(count)``, on as many threads as it is worth."""
+    return map_threads(lambda span: work(*span), spans(count, max(64, -(-count // threads))), threads)
+
+
+def to_panels(rows: Array, order: Array, storage: Memory, threads: int) -> Array:
+    panels = storage.empty((panel_count(len(order)), rows.shape[1], WIDTH), rows.dtype)
+    # Every element is four bytes, so one compiled copy serves floats and words.
+    in_parts(lambda *span: _transpose(rows.view(np.int32), order, panels.view(np.int32), *span), len(panels), threads)
+    return panels
+
+
+def enclose(sketch: Array, order: Array, storage: Memory, threads: int) -> Boxes:
+    """The boxes over rows in tree order, in at least two levels."""
+    counts, corners = [len(order)], []
+    lows = highs = sketch
+    while len(counts) < 3 or counts[-1] > WIDTH:
+        counts.append(panel_count(counts[-1]))
+        lows, highs = _enclosing(lows, highs, order, threads)
+        order = np.arange(counts[-1], dtype=np.int32)
+        corners.append([to_panels(corner, order, Memory(), threads) for corner in (lows, highs)])
+    firsts = np.cumsum([0, 0, *(len(low) for low, _ in corners)])
+    shape = (firsts[-1], sketch.shape[1], WIDTH)
+    lows, highs = (np.concatenate(side, out=storage.empty(shape, np.float32)) for side in zip(*corners, strict=True))
+    return Boxes(lows, highs, firsts, np.array(counts))
+
+
+def _enclosing(lows: Array, highs: Array, order: Array, threads: int) -> Array:
+    corners = np.empty((2, panel_count(len(order)), lows.shape[1]), np.float32)
+    in_parts(lambda *span: _enclose(lows, highs, order, corners, *span), corners.shape[1], threads)
+    return corners
+
+
+@kernel
+def _transpose(rows: Array, order: Array, panels: Array, start: int, stop: int) -> None:
+    for panel in range(start, stop):
+        for lane in range(WIDTH):
+            # The last row fills the last panel; its copies are masked when they are read.
+            row = rows[order[min(panel * WIDTH + lane, len(order) - 1)]]
+            for column in range(len(row)):
+                panels[np.uint64(panel), column, lane] = row[column]
+
+
+@kernel
+def _enclose(lows: Array, highs: Array, order: Array, corners: Array, start: int, stop: int) -> None:
+    for box in range(start, stop):
+        low, high = corners[0, box], corners[1, box]
+        for column in range(len(low)):
+            low[column], high[column] = np.inf, -np.inf
+        for position in range(box * WIDTH, min((box + 1) * WIDTH, len(order))):
+            inner_low, inner_high = lows[order[position]], highs[order[position]]
+            for column in range(len(low)):
+                low[column] = inner_low[column] if inner_low[column] < low[column] else low[column]
+                high[column] = inner_high[column] if inner_high[column] > high[column] else high[column]
+
+
+def _gap_to_boxes(boxes: Boxes, at: int, query: Any) -> Any:
+    below, above = lanes.subtract(lanes.load(boxes.lows, at), query), lanes.subtract(query, lanes.load(boxes.highs, at))
+    return lanes.maximum(lanes.maximum(below, above), 0.0)
+
+
+_gap = by_class({Rows: lambda rows, at, query: lanes.subtract(lanes.load(rows.values, at), query), Boxes: _gap_to_boxes})
+_least = by_class({Rows: lambda rows, at: lanes.load(rows.values, at), Boxes: lambda boxes, at: lanes.load(boxes.lows, at)})
+
+
+@inlined
+def float_scores(held: Rows | Boxes, panel: int, norm: Norm, gauge: Gauge, queries: Array, tile: tuple[int, ...]) -> Any:
+    """The scores of a panel of rows, or the least possible in a panel of boxes, for each query of a tile."""
+    columns = queries.shape[1]
+    first = panel * columns * WIDTH
+    scores = lanes.zeros(queries, tile)
+    for code in range(len(gauge.costs)):
+        column = gauge.numbers + code
+        gap = _gap(held, first + column * WIDTH, lanes.spread(queries, tile, columns, column))
+        scores = with_cost(norm, scores, lanes.where_nonzero(gap, gauge.costs[code]))
+    if gauge.share >= 0:
+        shares = lanes.spread(queries, tile, columns, gauge.share)
+        scores = lanes.multiply(lanes.multiply(scores, shares), _least(held, first + gauge.share * WIDTH))
+    for column in range(gauge.numbers):
+        scores = with_gap(norm, scores, _gap(held, first + column * WIDTH, lanes.spread(queries, tile, columns, column)))
+    return scores
+
+
+@inlined
+def padding(count: int, panel: int) -> int:
+    """A bit for each lane of a panel that lies past ``count`` rows or boxes."""
+    return -1 << min(count - panel * WIDTH, WIDTH)
+
+
+@inlined
+def box_scores(boxes: Boxes, level: int, panel: int, norm: Norm, gauge: Gauge, queries: Array, query: int) -> Any:
+    scores = float_scores(boxes, boxes.firsts[level] + panel, norm, gauge, queries, (query,))
+    # Cosine can multiply the infinite cost of another group by zero.
+    return lanes.without(lanes.minimum(scores, np.inf), padding(boxes.counts[level], panel))

@@ -1,0 +1,72 @@
+"""Search many queries at once, a tile of them against a panel of rows. Best where boxes rule out little."""
+
+import numpy as np
+from numba.np.unsafe.ndarray import to_fixed_tuple
+
+from knnsql.kernels.search import lanes
+from knnsql.kernels.search.compiling import by_class, kernel
+from knnsql.kernels.search.lanes import TILE, WIDTH
+from knnsql.kernels.search.norms import Norm
+from knnsql.kernels.search.panels import Boxes, Rows, box_scores, float_scores, padding, panel_count
+from knnsql.kernels.search.quantised import Bytes, byte_scores
+from knnsql.kernels.search.shortlist import GAVE_UP, Shortlists, admit, clear, prune
+from knnsql.kernels.search.sketch import Gauge
+from knnsql.kernels.search.space import Array
+
+# A block is the WIDTH panels of rows in one box of this level. Each query skips the blocks beyond its limit.
+_BLOCK_LEVEL = 2
+
+_scores = by_class({Rows: float_scores.py_func, Bytes: byte_scores})
+
+
+def scan(
+    rows: Rows | Bytes, boxes: Boxes, norm: Norm, gauge: Gauge, sketch: Array, queries: Array, slacks: Array, lists: Shortlists
+) -> None:
+    """Fill a shortlist for each query. ``queries`` is their ``sketch``, or their words if the rows are Bytes."""
+    bounds = np.empty((len(sketch), panel_count(boxes.counts[_BLOCK_LEVEL]) * WIDTH), np.float32)
+    _bound_blocks(boxes, norm, gauge, sketch, bounds)
+    active, scores = np.empty(len(sketch) + TILE, np.int64), np.empty(TILE * WIDTH, np.float32)
+    _scan(rows, boxes.counts, norm, gauge, queries, slacks, bounds, bounds.argmin(axis=1), lists, active, scores)
+
+
+@kernel
+def _bound_blocks(boxes: Boxes, norm: Norm, gauge: Gauge, sketch: Array, bounds: Array) -> None:
+    for panel in range(bounds.shape[1] // WIDTH):
+        for query in range(len(sketch)):
+            scores = box_scores(boxes, _BLOCK_LEVEL, panel, norm, gauge, sketch, query)
+            lanes.store(bounds, query * bounds.shape[1] + panel * WIDTH, scores)
+
+
+@kernel
+def _scan(
+    rows: Rows | Bytes, counts: Array, norm: Norm, gauge: Gauge, queries: Array, slacks: Array,
+    bounds: Array, homes: Array, lists: Shortlists, active: Array, scores: Array,
+) -> None:  # fmt: skip
+    for query in range(len(queries)):
+        clear(lists, query)
+    blocks = counts[_BLOCK_LEVEL]
+    # The first round reads only each query's nearest block, which gives it a tight limit for the second.
+    for visit in range(2 * blocks):
+        block, count = visit % blocks, 0
+        for query in range(len(queries)):
+            active[count] = query
+            count += (homes[query] == block) == (visit < blocks) and bounds[query, block] <= lists.limits[query]
+        for spare in range(TILE):
+            active[count + spare] = active[0]
+
+        for panel in range(block * WIDTH, min((block + 1) * WIDTH, counts[1])):
+            for first in range(0, count, TILE):
+                tile = to_fixed_tuple(active[first:], TILE)
+                tile_scores = _scores(rows, panel, norm, gauge, queries, tile)
+                if not lanes.any_at_most(tile_scores, lanes.spread(lists.limits, tile, 1, 0)):
+                    continue
+                lanes.store(scores, 0, tile_scores)
+                for place in range(min(TILE, count - first)):
+                    query = active[first + place]
+                    hits = lanes.at_most(lanes.load(scores, place * WIDTH), lists.limits[query]) & ~padding(counts[0], panel)
+                    if hits:
+                        admit(lists, query, scores[place * WIDTH :], hits, panel, norm, gauge, slacks[query])
+
+    for query in range(len(queries)):
+        if lists.sizes[query] != GAVE_UP:
+            prune(lists, query)

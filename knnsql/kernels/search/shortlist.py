@@ -1,0 +1,97 @@
+"""The rows that may be among a query's k nearest, given the error of the sketch."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from knnsql.kernels.search import lanes
+from knnsql.kernels.search.compiling import helper, inlined
+from knnsql.kernels.search.lanes import WIDTH
+from knnsql.kernels.search.norms import Norm, power, root
+from knnsql.kernels.search.sketch import Gauge
+from knnsql.kernels.search.space import Array
+
+# Admits every row but those of another group, whose scores are infinite.
+_NO_LIMIT = np.finfo(np.float32).max
+GAVE_UP = -1
+
+
+class Shortlists(NamedTuple):
+    """Several shortlists, each in its own row of these arrays.
+
+    Attributes:
+        best: The k least scores so far, as a heap with the greatest first.
+        limits: The greatest score that a voter can have.
+        sizes: How many rows are listed, or GAVE_UP if they did not fit.
+        scores, positions: The listed rows. Those past the limit are removed when room is needed.
+    """
+
+    best: Array
+    limits: Array
+    sizes: Array
+    scores: Array
+    positions: Array
+
+
+def shortlists(count: int, k: int, capacity: int) -> Shortlists:
+    room = (count, capacity + WIDTH)
+    return Shortlists(
+        np.empty((count, k), np.float32),
+        np.empty(count, np.float32),
+        np.empty(count, np.int64),
+        np.empty(room, np.float32),
+        np.empty(room, np.int32),
+    )
+
+
+@inlined
+def clear(lists: Shortlists, which: int) -> None:
+    for place in range(lists.best.shape[1]):
+        lists.best[which, place] = _NO_LIMIT
+    lists.limits[which], lists.sizes[which] = _NO_LIMIT, 0
+
+
+@helper
+def admit(lists: Shortlists, which: int, scores: Array, hits: int, panel: int, norm: Norm, gauge: Gauge, slack: float) -> None:
+    """List the rows of a panel whose bits are set in ``hits``, and tighten the limit."""
+    best, size = lists.best[which], lists.sizes[which]
+    while hits:
+        lane = lanes.lowest_bit(hits)
+        hits &= hits - 1
+        lists.scores[which, size], lists.positions[which, size] = scores[lane], panel * WIDTH + lane
+        size += 1
+        if scores[lane] < best[0]:
+            _replace_greatest(best, scores[lane])
+    lists.sizes[which] = size
+
+    # The k-th true distance is at most the k-th sketched one plus an error, and a voter's sketch may err again.
+    reach = (root(norm, np.float64(best[0])) + slack) * gauge.stretch + slack
+    if reach < gauge.ceiling:
+        lists.limits[which] = power(norm, reach)
+    capacity = lists.scores.shape[1] - WIDTH
+    if size > capacity and 2 * prune(lists, which) > capacity:
+        lists.limits[which], lists.sizes[which] = -1, GAVE_UP
+
+
+@inlined
+def _replace_greatest(heap: Array, score: Any) -> None:
+    parent, child = 0, 1
+    while child < len(heap):
+        child += child + 1 < len(heap) and heap[child + 1] > heap[child]
+        if heap[child] <= score:
+            break
+        heap[parent] = heap[child]
+        parent, child = child, 2 * child + 1
+    heap[parent] = score
+
+
+@helper
+def prune(lists: Shortlists, which: int) -> int:
+    """Remove the rows past the limit, and count the rest."""
+    scores, positions, limit, kept = lists.scores[which], lists.positions[which], lists.limits[which], 0
+    for place in range(lists.sizes[which]):
+        score = scores[place]
+        scores[kept], positions[kept] = score, positions[place]
+        kept += score <= limit
+    lists.sizes[which] = kept
+    return kept

@@ -1,0 +1,34 @@
+"""The UDFs behind the compiled ``_knn_search_rows``: begin a search, load its rows, find voters."""
+
+from typing import Any
+
+from knnsql.udfs.definition import Udf
+
+# NumPy and Arrow are imported on first use, so that `register` stays quick.
+
+
+def begin_search(requests: Any) -> Any:
+    from knnsql.udfs.nearest import searches
+
+    return searches.begin(requests)
+
+
+def load_rows(handles: Any, row_ids: Any, labels: Any, numbers: Any, categories: Any) -> Any:
+    from knnsql.udfs.nearest import searches
+
+    return searches.load(handles, row_ids, labels, numbers, categories)
+
+
+def find_voters(handles: Any, own_ids: Any, numbers: Any, categories: Any) -> Any:
+    from knnsql.udfs.nearest import searches
+
+    return searches.find(handles, own_ids, numbers, categories)
+
+
+_VOTERS = "STRUCT(distances DOUBLE[], labels DOUBLE[], shares DOUBLE[], variances DOUBLE[], row_ids BIGINT[])"
+
+UDFS = [
+    Udf("_knn_begin_search", begin_search, ("VARCHAR",), "STRUCT(handle BIGINT, is_loaded BIGINT)"),
+    Udf("_knn_load_rows", load_rows, ("BIGINT", "BIGINT", "DOUBLE", "DOUBLE[]", "VARCHAR[]"), "BIGINT"),
+    Udf("_knn_find_voters", find_voters, ("BIGINT", "BIGINT", "DOUBLE[]", "VARCHAR[]"), _VOTERS),
+]

@@ -1,0 +1,68 @@
+"""Between Arrow and NumPy, through buffers. ``pa.array`` and ``to_numpy`` would import pandas, which is slow."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from knnsql.kernels.search.space import Array, Batch, MisfitRow
+
+_DTYPES = {pa.int32(): np.int32, pa.int64(): np.int64, pa.float64(): np.float64}
+
+
+def whole(column: Any) -> Any:
+    """A UDF's argument as one array."""
+    if isinstance(column, pa.ChunkedArray):
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return column
+
+
+def present(column: Any) -> Array:
+    """Which values are not NULL."""
+    if column.null_count == 0:
+        return np.ones(len(column), bool)
+    bits = np.unpackbits(np.frombuffer(column.buffers()[0], np.uint8), bitorder="little")
+    return bits[column.offset : column.offset + len(column)].view(bool)
+
+
+def to_numpy(column: Any, missing: float) -> Array:
+    values = np.frombuffer(column.buffers()[1] or b"", _DTYPES[column.type])[column.offset : column.offset + len(column)]
+    values = np.where(present(column), values, missing) if column.null_count else values
+    # Numba would compile a kernel anew for an array that differs in this.
+    values.flags.writeable = False
+    return values
+
+
+def from_numpy(values: Array) -> Any:
+    values = np.ascontiguousarray(values)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
+
+
+def to_batch(numbers: Any, categories: Any, category_count: int) -> Batch:
+    """Rows that come as a list of numbers and a list of categories."""
+    # A connection's settings can make DuckDB export other kinds of list.
+    if not pa.types.is_list(numbers.type):
+        numbers = pa.ListArray.from_arrays(_offsets(to_numpy(numbers.value_lengths(), 0)), numbers.flatten())
+    levels: list[str | None] = []
+    indices = np.empty(0, np.int32)
+    if category_count:
+        if (to_numpy(categories.value_lengths(), 0) != category_count).any():
+            raise MisfitRow
+        encoded = categories.flatten().dictionary_encode(null_encoding="encode")
+        levels, indices = encoded.dictionary.to_pylist(), to_numpy(encoded.indices, 0)
+    return Batch(to_numpy(numbers.values, np.nan), to_numpy(numbers.offsets, 0), levels, indices.reshape(len(numbers), category_count))
+
+
+def struct_of_lists(sizes: Array, fields: dict[str, Array]) -> Any:
+    """A struct of lists with these ``sizes``, NULL where they are empty."""
+    offsets, children = _offsets(sizes), [from_numpy(values) for values in fields.values()]
+    validity = None if sizes.all() else pa.py_buffer(np.packbits(sizes > 0, bitorder="little"))
+    lists = [pa.Array.from_buffers(pa.list_(child.type), len(sizes), [validity, offsets.buffers()[1]], children=[child]) for child in children]
+    kind = pa.struct([(name, column.type) for name, column in zip(fields, lists, strict=True)])
+    return pa.Array.from_buffers(kind, len(sizes), [validity], children=lists)
+
+
+def _offsets(sizes: Array) -> Any:
+    offsets = np.zeros(len(sizes) + 1, np.int32)
+    np.cumsum(sizes, out=offsets[1:])
+    return from_numpy(offsets)

@@ -1,0 +1,197 @@
+"""A search from its beginning to its answers, in SQL if it is small and in the kernels otherwise."""
+
+import json
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from knnsql.errors import KnnSqlError
+from knnsql.kernels.interrupts import watching_ctrl_c
+from knnsql.kernels.search.space import MisfitRow, Mode, Overflow, Space, TooManyCategories
+from knnsql.udfs.nearest import arrays, memo, small
+
+if TYPE_CHECKING:
+    from knnsql.kernels.search.index import Index
+
+_KERNELS = "knnsql.kernels.search.index"
+_FULL_BATCH = 2048  # DuckDB's vector size: more batches are likely to follow one this long
+_MOST_THREADS = 1024
+_MOST_CELLS = 1 << 40
+_LEAST_BUDGET = 1 << 16
+
+
+class Training:
+    """A search's training rows. They stay as Arrow batches until the kernels are needed."""
+
+    def __init__(self, space: Space, budget: int, folder: str | None) -> None:
+        self.space, self._budget, self._folder = space, budget, folder
+        self.batches: list[Any] | None = []
+        self._index: Index | None = None
+        self._rows = 0
+        self._lock = threading.Lock()
+
+    @property
+    def size(self) -> int:
+        return self.space.rows * self.space.bytes_per_row
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._rows == self.space.rows
+
+    def add(self, *batch: Any) -> None:
+        with self._lock:
+            held = self.batches is not None and small.holds(self.space) and not _kernels_are_ready()
+            if held and self.batches is not None:
+                self.batches.append(batch)
+        if not held:
+            self._index_batch(self.index(), batch)
+        with self._lock:
+            self._rows += len(batch[0])
+
+    def index(self) -> "Index":
+        from knnsql.kernels.search.index import Index
+
+        with self._lock:
+            if self._index is None:
+                index = Index(self.space, self._budget, self._folder)
+                for batch in self.batches or ():
+                    self._index_batch(index, batch)
+                self._index, self.batches = index, None
+            return self._index
+
+    def _index_batch(self, index: "Index", batch: Any) -> None:
+        row_ids, labels, numbers, categories = batch
+        amounts = arrays.to_numpy(labels, np.nan)
+        if not np.isfinite(amounts).all():
+            raise KnnSqlError("the model is damaged: a training row has an unknown target; fit it again or restore a copy")
+        index.add(arrays.to_batch(numbers, categories, self.space.category_count), amounts, arrays.to_numpy(row_ids, 0))
+
+
+@dataclass
+class Search:
+    training: Training
+    space_fields: dict[str, Any]
+    k: int
+    mode: Mode
+    threads: int
+    answered: int = 0
+    callers: set[int] = field(default_factory=set)
+
+
+def begin(requests: Any) -> Any:
+    """For each request, in JSON, a handle and whether its rows are already loaded."""
+    begun = np.array([_begin(request) for request in requests.to_pylist()], np.int64)
+    return pa.StructArray.from_arrays([arrays.from_numpy(column) for column in begun.T], ["handle", "is_loaded"])
+
+
+def _begin(text: str) -> tuple[int, bool]:
+    try:
+        request = json.loads(text)
+        space = Space.from_fields(request["space"])
+        connection, query, k = str(request["connection"]), int(request["query"]), int(request["k"])
+        if not 1 <= k <= space.rows or space.rows * space.bytes_per_row > _MOST_CELLS:
+            raise ValueError("k or the row count is out of range")
+        mode, threads = Mode[request["mode"].upper()], min(max(int(request["threads"]), 1), _MOST_THREADS)
+        # DuckDB keeps using its own share of the limit while the index is built.
+        budget, folder = max(int(request["memory"]) // 2, _LEAST_BUDGET), _spill_folder(request["folder"])
+        digest = json.dumps([request["digest"], request["space"]])
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
+        raise KnnSqlError("the model is damaged: its axes cannot be searched; fit it again or restore a copy") from error
+    training = memo.recall(digest)
+    is_loaded = training is not None and training.is_loaded
+    training = training if is_loaded else Training(space, budget, folder)
+    memo.remember(connection, digest, training)
+    return memo.hold(connection, query, Search(training, request["space"], k, mode, threads)), is_loaded
+
+
+def _spill_folder(temp_directory: str) -> str | None:
+    """DuckDB makes its own folder only when it needs it, so ours may have to go beside it."""
+    folder = Path(temp_directory).absolute()
+    return str(folder if folder.is_dir() else folder.parent) if temp_directory else None
+
+
+def load(handles: Any, *columns: Any) -> Any:
+    """Add training rows to a search."""
+    with _refusals():
+        training = _search(handles).training
+        if training.is_loaded:
+            raise MisfitRow
+        training.add(*map(arrays.whole, columns))
+    return handles
+
+
+def find(handles: Any, *columns: Any) -> Any:
+    """The voters of each query. One whose own id is NULL has none."""
+    search, queries = _search(handles), [arrays.whole(column) for column in columns]
+    training, count = search.training, len(handles)
+    search.answered += count
+    with _refusals():
+        if not training.is_loaded:
+            raise MisfitRow
+        batches = training.batches
+        if batches and count < _FULL_BATCH and small.is_quick(training.space, search.k, search.answered):
+            return small.find(batches, queries, search.space_fields, search.k, search.mode.name.lower())
+        search.callers.add(threading.get_ident())
+        try:
+            return _find_compiled(search, *queries)
+        finally:
+            search.callers.discard(threading.get_ident())
+
+
+def _find_compiled(search: Search, own_ids: Any, numbers: Any, categories: Any) -> Any:
+    from knnsql.kernels.search import voters
+    from knnsql.kernels.search.shard import Workers
+
+    wanted = arrays.present(own_ids)
+    if own_ids.null_count:
+        own_ids, numbers, categories = (column.filter(own_ids.is_valid()) for column in (own_ids, numbers, categories))
+    sizes, entries = np.zeros(len(wanted), np.int64), np.empty((0, voters.FIELDS))
+    if len(own_ids):
+        batch = arrays.to_batch(numbers, categories, search.training.space.category_count)
+        with watching_ctrl_c() as check_interrupt:
+            workers = Workers(search.threads, max(search.threads // len(search.callers), 1), check_interrupt)
+            ends, entries = search.training.index().search(batch, arrays.to_numpy(own_ids, 0), search.k, search.mode, workers)
+        sizes[wanted] = np.diff(ends, prepend=0)
+    return arrays.struct_of_lists(
+        sizes,
+        {
+            "distances": entries[:, voters.DISTANCE],
+            "labels": entries[:, voters.LABEL],
+            "shares": entries[:, voters.SHARE],
+            "variances": entries[:, voters.VARIANCE],
+            "row_ids": entries[:, voters.ROW_ID].astype(np.int64),
+        },
+    )
+
+
+def _search(handles: Any) -> Search:
+    values = arrays.to_numpy(arrays.whole(handles), 0)
+    search = memo.held(int(values[0]))
+    if search is None or values.min() != values.max():
+        raise KnnSqlError(f"no search has the handle {values[0]}; call knn_predict or another public macro")
+    return search
+
+
+def _kernels_are_ready() -> bool:
+    return _KERNELS in sys.modules
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except MisfitRow as error:
+        raise KnnSqlError("the model is damaged: a training row does not fit its header; fit it again or restore a copy") from error
+    except Overflow as error:
+        raise KnnSqlError("a distance is too large for DOUBLE; scale the features") from error
+    except TooManyCategories as error:
+        raise KnnSqlError(f"the features have more than {error} distinct categories in all; exclude some") from error
+    except OSError as error:
+        raise KnnSqlError(f"cannot spill the index ({error.strerror}); raise memory_limit or set temp_directory") from error

@@ -1,0 +1,69 @@
+"""Small jobs run the plain SQL search, which takes less time than importing Numba.
+
+They run it on a private connection, since a UDF cannot query the one that called it.
+"""
+
+import json
+import math
+import os
+import threading
+from functools import cache
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from knnsql import macros, quoting
+from knnsql.kernels.search.space import Space
+from knnsql.session import translated_errors
+
+_MOST_CELLS = 400_000
+_MOST_SECONDS = 0.3
+
+_SPACE = {
+    "p": "DOUBLE", "cosine": "BOOLEAN", "partial": "BOOLEAN", "rows": "BIGINT", "number_count": "BIGINT", "category_count": "BIGINT",
+    **{name: ["BIGINT"] for name in ("slots", "level_slots", "group_slots")},
+    **{name: ["DOUBLE"] for name in ("fills", "origins", "radii", "weights", "costs")},
+}  # fmt: skip
+
+_running = threading.Lock()
+
+
+def _columns(space: Space) -> int:
+    return space.number_count + space.category_count + 8
+
+
+def holds(space: Space) -> bool:
+    """Whether the training rows are few enough."""
+    return space.rows * _columns(space) <= _MOST_CELLS
+
+
+def is_quick(space: Space, k: int, queries: int) -> bool:
+    """Whether so many queries are answered sooner here. Each pair is sketched, and a few are measured."""
+    nanoseconds = space.rows * (20 + _columns(space)) + 2 * math.sqrt(space.rows * k) * 60 * _columns(space)
+    return queries * nanoseconds * 1e-9 <= _MOST_SECONDS
+
+
+@cache
+def _connection(process: int) -> duckdb.DuckDBPyConnection:
+    # Keyed by process, because a forked child must not share its parent's database.
+    con = duckdb.connect(config={"threads": 1, "temp_directory": ""})
+    con.execute("SET enable_progress_bar = false")
+    con.execute(macros.search_script())
+    return con
+
+
+def find(training: list[Any], queries: list[Any], space_fields: dict[str, Any], k: int, mode: str) -> Any:
+    """The voters of ``queries`` (own ids, numbers, categories) in batches of (row ids, labels, numbers, categories)."""
+    space = quoting.call("from_json", json.dumps(space_fields), json.dumps(_SPACE))
+    search = f"SELECT {space} AS space, {k} AS k, {quoting.literal(mode)} AS mode, false AS leaves_one_out"
+    tables = {
+        "training": pa.Table.from_batches(pa.RecordBatch.from_arrays(list(batch), ["row_id", "label", "numbers", "categories"]) for batch in training),
+        "queries": pa.Table.from_batches([pa.RecordBatch.from_arrays(queries, ["_knn_own", "_knn_numbers", "_knn_categories"])]),
+    }
+    with _running, translated_errors():
+        con = _connection(os.getpid())
+        relations = {name: con.from_arrow(table) for name, table in tables.items()}
+        steps = ", ".join(f"{name} AS ({relation.sql_query()})" for name, relation in relations.items())
+        found = con.sql(f"WITH {steps}, search AS ({search}) FROM _knn_search_rows('training', 'training', 'queries', 'search')")
+        return found.to_arrow_table().column("voters").combine_chunks()

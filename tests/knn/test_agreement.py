@@ -1,0 +1,129 @@
+"""The kernels, the SQL search and the naive oracle give the same answers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
+
+from knn_checks import ask, check_amounts, check_classes, check_neighbors, fit, tied_table
+
+WEIGHTS = {"n0": 4, "n1": 0.25, "c0": 0.5}
+OPTIONS = {
+    "euclidean": {"feature_weights": WEIGHTS},
+    "manhattan": {"metric": "manhattan", "scale": "zscore", "feature_weights": WEIGHTS},
+    "minkowski": {"metric": "minkowski", "p": 3, "scale": "none", "feature_weights": WEIGHTS},
+    "high power": {"metric": "minkowski", "p": 12},
+    "chebyshev": {"metric": "chebyshev", "feature_weights": WEIGHTS},
+    "hamming": {"metric": "hamming", "feature_weights": WEIGHTS},
+    "cosine": {"metric": "cosine", "feature_weights": WEIGHTS},
+    "mahalanobis": {"metric": "mahalanobis"},
+    "rank": {"scale": "rank"},
+    "groups": {"match_on": ["c0", "n2"]},
+}
+
+
+@pytest.fixture(params=["compiled", "portable"])
+def twin(request):
+    found = request.getfixturevalue(request.param)
+    return getattr(found, "con", found)
+
+
+@pytest.mark.parametrize("name", OPTIONS)
+def test_both_twins_match_the_oracle_on_ties_and_nulls(twin, request, name):
+    if name == "mahalanobis" and "portable" in request.node.name:
+        pytest.skip("fitting it needs Python; test_stored covers predicting without")
+    rng = np.random.default_rng(list(OPTIONS).index(name))
+    train, queries = tied_table(rng, 150), tied_table(rng, 40, missing=0.3, values=7)
+    queries.loc[::9, "c1"] = "unseen"
+    check_classes(twin, train, queries, 4, **OPTIONS[name])
+    check_amounts(twin, train, None, 3, **OPTIONS[name])
+    check_neighbors(twin, train, queries if len(name) % 2 else None, 6, **OPTIONS[name])
+
+
+@pytest.mark.parametrize("vote", ["uniform", "distance", "softmax"])
+def test_votes_among_crowds_of_identical_rows(engine, vote):
+    rng = np.random.default_rng(1)
+    train, queries = tied_table(rng, 120, numbers=1, categories=1), tied_table(rng, 20, numbers=1, categories=1, values=8)
+    check_classes(engine, train, None, 9, vote=vote, balanced=vote == "distance")
+    check_amounts(engine, train, queries if vote == "softmax" else None, 9, vote=vote)
+
+
+def test_cosine_with_zero_and_parallel_vectors(twin):
+    train = tied_table(np.random.default_rng(2), 60, numbers=2, categories=0, missing=0, values=3)
+    check_neighbors(twin, train, None, 8, metric="cosine")
+    check_amounts(twin, train, None, 8, metric="cosine")
+
+
+# Shapes that take each route through the kernels: the walk, the float scan, the 8-bit scan and its fallbacks.
+@pytest.mark.parametrize(
+    ("numbers", "categories", "values", "options"),
+    [
+        (3, 0, 40, {}),
+        (2, 3, 9, {"metric": "cosine"}),
+        (14, 2, 3, {"metric": "manhattan"}),
+        (14, 0, 50, {"metric": "minkowski", "p": 1.5}),
+        (14, 0, 2, {"metric": "chebyshev"}),
+        (30, 0, 1000, {}),
+        (30, 1, 1000, {"match_on": ["c0"]}),
+        (100, 0, 2, {"metric": "cosine", "scale": "zscore"}),
+    ],
+)
+def test_larger_tables(compiled, numbers, categories, values, options):
+    rng = np.random.default_rng(numbers)
+    train, queries = (tied_table(rng, rows, numbers, categories, 0.01, values) for rows in (5000, 45))
+    check_neighbors(compiled.con, train, queries, 7, **options)
+    check_classes(compiled.con, train, queries, 40, **options)
+
+
+@pytest.mark.parametrize("outlier", [1e3, 1e9, 1e40])
+@pytest.mark.parametrize("numbers", [2, 20])
+def test_outliers_cost_no_precision(compiled, numbers, outlier):
+    rng = np.random.default_rng(3)
+    train, queries = (tied_table(rng, rows, numbers, 0, 0, 1000) for rows in (3000, 40))
+    train.loc[:2, "n0"] = [outlier * 1000, outlier * 1001, -outlier * 1000]
+    queries.loc[:1, "n0"] = [outlier * 1000, outlier * 500]
+    check_neighbors(compiled.con, train, queries, 5, scale="none")
+
+
+@pytest.mark.parametrize("check", [check_classes, check_amounts, check_neighbors])
+@pytest.mark.parametrize("leave_one_out", [False, True])
+def test_an_index_spilled_in_shards(compiled, monkeypatch, check, leave_one_out):
+    from knnsql.kernels.search import index
+
+    monkeypatch.setattr(index, "_MAX_SHARD_ROWS", 70)
+    rng = np.random.default_rng(4)
+    check(compiled.con, tied_table(rng, 300, 2, 1), None if leave_one_out else tied_table(rng, 30, 2, 1), 80)
+
+
+@pytest.mark.parametrize("target", ["label", "amount"])
+def test_row_order_column_order_and_threads_change_no_bit(twin, target):
+    rng = np.random.default_rng(5)
+    train, queries = tied_table(rng, 400, 4, values=3), tied_table(rng, 50, 4, values=4)
+    train["amount"] = rng.normal(size=len(train))
+    answers = []
+    for threads in (1, 2, 3):
+        twin.execute(f"SET threads = {threads}")
+        fit(twin, train, target, scale="zscore", vote="distance")
+        answers.append(sorted(ask(twin, "knn_predict", queries, "id, COLUMNS('^(pr|spread)')")))
+        train, queries = (frame.sample(frac=1, random_state=rng)[rng.permutation(frame.columns)] for frame in (train, queries))
+    assert answers[0] == answers[1] == answers[2]
+
+
+@pytest.mark.parametrize(("metric", "weights"), [("euclidean", "uniform"), ("manhattan", "distance")])
+def test_without_ties_answers_are_scikit_learns(twin, metric, weights):
+    rng = np.random.default_rng(6)
+    train, queries = (tied_table(rng, rows, missing=0, values=10**9) for rows in (300, 60))
+    scaler, encoder = MinMaxScaler().fit(train.filter(regex="^n")), OneHotEncoder().fit(train.filter(regex="^c"))
+    x, q = (
+        np.hstack([scaler.transform(frame.filter(regex="^n")), encoder.transform(frame.filter(regex="^c")).toarray()])
+        for frame in (train, queries)
+    )
+    fit(twin, train, "label", metric=metric, vote=weights)
+    found = pd.DataFrame([row for (row,) in ask(twin, "knn_predict", queries, "probabilities")])
+    classifier = KNeighborsClassifier(metric=metric, weights=weights).fit(x, train["label"])
+    np.testing.assert_allclose(found, classifier.predict_proba(q), atol=1e-9)
+
+    fit(twin, train, "amount", metric=metric, vote=weights)
+    regressor = KNeighborsRegressor(metric=metric, weights=weights).fit(x, train["amount"])
+    np.testing.assert_allclose(np.ravel(ask(twin, "knn_predict", queries, "prediction")), regressor.predict(q))
