@@ -8,7 +8,8 @@ from duckdb import DuckDBPyRelation
 from knnsql.errors import KnnSqlError
 from knnsql.facade.base import Connected
 from knnsql.facade.options import ColumnOptions, ModelOptions, as_list, macro_options
-from knnsql.session import Source, select_from, unique_name, with_sources
+from knnsql.facade.steps import step
+from knnsql.session import Source, select_from
 from knnsql.sources import Data, ReadOptions
 
 
@@ -61,7 +62,7 @@ class ValidationMethods(Connected):
         )
         scores = []
         for fold in range(1, int(folds) + 1):
-            training, held_out = (_step("_knn_fold", folded, fold, inside) for inside in (False, True))
+            training, held_out = (step("_knn_fold", folded, fold, inside) for inside in (False, True))
             fit = select_from("knn_tune" if tune else "knn_fit", training, scoring=scoring, **fitting)
             model = self._session.snapshot("model", *fit)
             scores += self._session.rows(*select_from("_knn_metrics", model, held_out, False, positive))
@@ -71,12 +72,6 @@ class ValidationMethods(Connected):
         """The task and the positive class. Reading all the rows also refuses what a fold would hide."""
         roles = {name: fitting.get(name) for name in ("target", "match_on", *ColumnOptions.__optional_keys__)}
         [(task, positive)] = self._session.rows(
-            *select_from("_knn_fold_constants", _step("knn_fit", source, k=1, **roles))
+            *select_from("_knn_fold_constants", step("knn_fit", source, k=1, **roles))
         )
         return task, positive
-
-
-def _step(macro: str, *arguments: object, **options: object) -> Source:
-    """A call to a macro, as a table that another can read."""
-    select, sources = select_from(macro, *arguments, **options)
-    return Source(unique_name("step"), with_sources(select, sources), sources)
