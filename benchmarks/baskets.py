@@ -138,8 +138,9 @@ def contenders(
     else:
         # mlxtend cannot limit the consequent, so a race with it is for all rules.
         call = (
-            f"apriori_rules('lines', basket := 'basket', item := 'item', min_count := {case.rules_min_count}, "
-            f"min_confidence := {case.min_confidence}, max_consequent := {'NULL' if 'mlxtend' in peers else 1})"
+            "apriori_rules('lines', basket := 'basket', item := 'item', "
+            f"min_count := {case.rules_min_count}, min_confidence := {case.min_confidence}, "
+            f"max_consequent := {'NULL' if 'mlxtend' in peers else 1})"
         )
         others = {name: partial(pyfim_rules, db, case, name) for name in PYFIM_WITH_RULES}
         others["mlxtend"] = partial(mlxtend_rules, db, case)

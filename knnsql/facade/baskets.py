@@ -8,7 +8,8 @@ from duckdb import DuckDBPyRelation
 
 from knnsql.errors import PREFIX
 from knnsql.facade.base import Connected
-from knnsql.session import Source, select_from
+from knnsql.quoting import identifier, literal
+from knnsql.session import Source, select_from, unique_name, with_sources
 from knnsql.sources import Data, ReadOptions
 
 
@@ -43,7 +44,7 @@ class BasketMethods(Connected):
             max_results: Refuse past this many, 10 million by default.
             kind: Every frequent itemset (the default), or only the closed or the maximal ones.
         """
-        source = self._source(data, read)
+        source = self._baskets(data, item, read)
         baskets = {"basket": basket, "item": item, "min_support": min_support, "min_count": min_count}
         result = self._session.call(
             "apriori_itemsets", source, **baskets, max_len=max_len, max_results=max_results, kind=kind
@@ -84,7 +85,7 @@ class BasketMethods(Connected):
             consequent_in: The only items that a consequent may hold.
             redundant: False drops each rule that one with a smaller antecedent equals in confidence.
         """
-        source = self._source(data, read)
+        source = self._baskets(data, item, read)
         baskets = {"basket": basket, "item": item, "min_support": min_support, "min_count": min_count}
         options: dict[str, Any] = {
             **baskets,
@@ -116,13 +117,27 @@ class BasketMethods(Connected):
         n: int | None = None,
         read: ReadOptions | None = None,
     ) -> DuckDBPyRelation:
-        """The ``n`` best items (5 by default) to add to each basket of ``data``, by a result of :meth:`rules`.
+        """The ``n`` best items (5 by default) to add to each basket, by a result of :meth:`rules`.
 
         The columns are ``basket``, ``rank``, ``item``, ``confidence``, ``lift`` and ``because``.
         """
         return self._session.call(
-            "apriori_recommend", self._source(rules), self._source(data, read), basket=basket, item=item, n=n
+            "apriori_recommend",
+            self._source(rules),
+            self._baskets(data, item, read),
+            basket=basket,
+            item=item,
+            n=n,
         )
+
+    def _baskets(self, data: Data, item: str | None, read: ReadOptions | None) -> Source:
+        """The data as a Source. In a wide table, numbers that a frame marks as categories are not binned."""
+        source = self._source(data, read)
+        if item is not None or not source.codes:
+            return source
+        as_text = ", ".join(f"{name}::VARCHAR AS {name}" for name in map(identifier, source.codes))
+        select = f"SELECT * REPLACE ({as_text}) FROM query_table({literal(source.name)})"
+        return Source(unique_name("wide"), with_sources(select, [source]), source)
 
     def _any_rule(self, source: Source, options: dict[str, Any]) -> bool:
         select, sources = select_from("apriori_rules", source, **options)
@@ -135,7 +150,8 @@ class BasketMethods(Connected):
         )
         if item is None:
             return False, f"the {total:,} baskets hold no items"
-        sentence = f"the commonest item, {item!r}, is in {count:,} of {total:,} baskets (support {count / total:.4g})"
+        share = f"{count:,} of {total:,} baskets (support {count / total:.4g})"
+        sentence = f"the commonest item, {item!r}, is in {share}"
         if count >= needed:
             return True, sentence
         return False, f"{sentence}, and {needed:,} are needed; lower min_support or min_count"

@@ -1,9 +1,9 @@
 """Let a kernel see Ctrl-C on any thread.
 
 Python raises KeyboardInterrupt in the main thread only. When DuckDB runs a UDF on one of its own threads,
-the main thread cancels the query and then waits for that UDF, which would never hear of it. ``signal`` cannot
-help off the main thread, but ``faulthandler`` can: while such a UDF runs, it reports each SIGINT to a pipe and
-then passes it on to Python's own handler.
+the main thread cancels the query and then waits for that UDF, which would never hear of it. ``signal``
+cannot help off the main thread, but ``faulthandler`` can: while such a UDF runs, it reports each SIGINT to a
+pipe and then passes it on to Python's own handler.
 """
 
 import faulthandler

@@ -56,11 +56,7 @@ def rules(
                 and (consequent_in is None or set(consequent) <= set(consequent_in))
                 and (
                     redundant
-                    or all(
-                        confidence(part, consequent) < sure
-                        for part in subsets(antecedent)
-                        if part != antecedent
-                    )
+                    or all(confidence(part, consequent) < sure for part in [*subsets(antecedent)][:-1])
                 )
             ):
                 support = Fraction(count, total)

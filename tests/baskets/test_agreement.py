@@ -128,9 +128,8 @@ def test_blocks(db, seed):
     baskets = brute.random_baskets(seed)
     brute.store(db.con, baskets)
     blocks, min_count = 2 + seed, [9, 4, 13, 3][seed]
-    db.con.execute(
-        f"CREATE OR REPLACE TEMP MACRO _apriori_block_count(lines, baskets) AS {blocks}"  # as if memory were short
-    )
+    # As if memory were short.
+    db.con.execute(f"CREATE OR REPLACE TEMP MACRO _apriori_block_count(lines, baskets) AS {blocks}")
     expected = brute.frequent(baskets, min_count)
     rows = brute.mine(db.con, "apriori_itemsets", min_count=min_count)
     assert [(tuple(itemset), count) for itemset, count, _ in rows] == list(expected.items())
@@ -138,7 +137,8 @@ def test_blocks(db, seed):
 
 def test_a_low_memory_limit_makes_blocks_and_changes_no_answer(db, tmp_path):
     db.con.execute(
-        "CREATE VIEW lines AS SELECT i // 8 AS basket, floor(pow(300, hash(i) % 1000 / 1000))::INTEGER AS item "
+        "CREATE VIEW lines AS SELECT i // 8 AS basket, "
+        "floor(pow(300, hash(i) % 1000 / 1000))::INTEGER AS item "
         "FROM range(2_400_000) AS t(i)"
     )
     whole = brute.mine(db.con, "apriori_itemsets", min_support=0.002)

@@ -23,7 +23,8 @@ def test_support_is_not_lost_to_rounding(con):
 def test_every_exact_share_meets_itself(con):
     [(wrong,)] = con.sql(
         "SELECT count(*) FROM range(1, 400) AS a(n), range(1, 400) AS b(k) WHERE k <= n AND ("
-        "_apriori_least_count(k / n, n) <> k OR _apriori_least_count(nextafter(k / n, 2::DOUBLE), n) <> k + 1)"
+        "_apriori_least_count(k / n, n) <> k "
+        "OR _apriori_least_count(nextafter(k / n, 2::DOUBLE), n) <> k + 1)"
     ).fetchall()
     assert wrong == 0
 
@@ -69,6 +70,34 @@ def test_max_results_is_exact(con, macro, options, rows):
         brute.mine(con, macro, max_results=rows - 1, **options)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"min_lift": 99},
+        {"min_lift": 99, "max_consequent": 1},
+        {"max_consequent": 2},
+        {"antecedent_in": [0]},
+        {"antecedent_in": [4], "max_consequent": 1},
+        {"antecedent_in": [2, 3, 4], "max_consequent": 2},
+        {"redundant": False},
+    ],
+)
+def test_rules_are_whole_or_refused_at_any_working_limit(con, options):
+    """Filters apply after the search, so a search that stopped short could otherwise pass unnoticed."""
+    brute.store(con, [list(range(5)), [9]])
+    whole = brute.mine(con, "apriori_rules", **options)
+    temporary = (
+        "TEMP" if con.sql("FROM duckdb_functions() WHERE function_name = '_apriori_mine'").fetchall() else ""
+    )
+    for limit in (40, 74, 90, 140):
+        con.execute(f"CREATE OR REPLACE {temporary} MACRO _apriori_working_limit(max_results) AS {limit}")
+        try:
+            assert brute.mine(con, "apriori_rules", **options) == whole
+            assert limit >= 75
+        except duckdb.Error as error:
+            assert f"more than {limit} rules" in str(error)
+
+
 @pytest.mark.parametrize("where", ["true", "false", "item IS NULL"])
 def test_nothing_frequent_gives_the_usual_columns(con, where):
     brute.store(con, [["a", "b"], ["c"], []], name="all_lines")
@@ -97,8 +126,8 @@ def test_nothing_frequent_gives_the_usual_columns(con, where):
         ("apriori_itemsets", {"max_len": 0}, "max_len is '0'"),
         ("apriori_itemsets", {"max_results": -1}, "max_results is '-1'"),
         ("apriori_itemsets", {"kind": "close"}, "kind is 'close'.*closed"),
-        ("apriori_itemsets", {"item": "sku"}, "item is 'sku'.*basket, item"),
-        ("apriori_itemsets", {"basket": "order"}, "basket is 'order'.*basket, item"),
+        ("apriori_itemsets", {"item": "sku"}, 'item names "sku".*basket, item'),
+        ("apriori_itemsets", {"basket": "order"}, 'basket names "order".*basket, item'),
         ("apriori_itemsets", {"basket": "ITEM"}, "basket and item are both"),
         ("apriori_itemsets", {"basket": None}, 'item column "item".*not a list.*basket :='),
         ("apriori_itemsets", {"item": None}, "item is not given"),
@@ -109,7 +138,7 @@ def test_nothing_frequent_gives_the_usual_columns(con, where):
         ("apriori_rules", {"max_consequent": "two"}, "max_consequent is 'two'"),
         ("apriori_rules", {"max_len": "two"}, "max_len is 'two'"),
         ("apriori_rules", {"redundant": "perhaps"}, "redundant is 'perhaps'"),
-        ("apriori_rules", {"item": "sku"}, "item is 'sku'"),
+        ("apriori_rules", {"item": "sku"}, 'item names "sku"'),
         ("apriori_rules", {"consequent_in": ["one"]}, "consequent_in holds 'one'.*INTEGER"),
         ("apriori_rules", {"antecedent_in": [1.5]}, "antecedent_in holds '1.5'"),
     ],
@@ -133,7 +162,7 @@ def test_the_facade_refuses_at_the_call(db):
     brute.store(db.con, [[1, 2]])
     with pytest.raises(knnsql.KnnSqlError, match="min_support is '5'"):
         db.itemsets("lines", "basket", "item", min_support=5)
-    with pytest.raises(knnsql.KnnSqlError, match="item is 'sku'"):
+    with pytest.raises(knnsql.KnnSqlError, match='item names "sku"'):
         db.rules("lines", "basket", "sku")
 
 

@@ -30,15 +30,17 @@ TYPED_ITEMS = {
 @pytest.mark.parametrize("type_", TYPED_ITEMS)
 def test_items_and_baskets_keep_their_type(con, type_):
     low, high = (f"{literal(text)}::{type_}" for text in TYPED_ITEMS[type_])
-    con.execute(
-        f"CREATE TABLE lines AS FROM (VALUES ({low}, {high}), ({low}, {low}), ({high}, NULL)) AS t(basket, item);"
-        f"CREATE TABLE sets AS FROM apriori_itemsets('lines', basket := 'basket', item := 'item');"
-        f"CREATE TABLE rules AS FROM apriori_rules('lines', basket := 'basket', item := 'item', antecedent_in := [{low}]);"
-        f"CREATE TABLE cart AS SELECT [{low}] AS items"
-    )
+    con.execute(f"""
+        CREATE TABLE lines AS
+            FROM (VALUES ({low}, {high}), ({low}, {low}), ({high}, NULL)) AS t(basket, item);
+        CREATE TABLE sets AS FROM apriori_itemsets('lines', basket := 'basket', item := 'item');
+        CREATE TABLE rules AS
+            FROM apriori_rules('lines', basket := 'basket', item := 'item', antecedent_in := [{low}]);
+        CREATE TABLE cart AS SELECT [{low}] AS items;
+    """)
     assert con.sql(
-        f"SELECT typeof(itemset) = typeof([{low}]), list_position([[{low}], [{high}], [{low}, {high}]], itemset), support "
-        "FROM sets"
+        f"SELECT typeof(itemset) = typeof([{low}]), "
+        f"list_position([[{low}], [{high}], [{low}, {high}]], itemset), support FROM sets"
     ).fetchall() == [(True, 1, 0.5), (True, 2, 0.5), (True, 3, 0.5)]
     assert con.sql(
         f"SELECT item = {high}, typeof(item) = typeof({high}), because = [{low}] "
@@ -121,7 +123,8 @@ def test_two_thousand_columns(con):
 def test_names_stay_names(con, table, basket, item):
     brute.store(con, [["a", "b"], ["a"], ["c"]], name="plain")
     con.execute(
-        f"CREATE TABLE {table} AS SELECT item AS {identifier(item)}, basket AS {identifier(basket)} FROM plain"
+        f"CREATE TABLE {table} AS SELECT item AS {identifier(item)}, "
+        f"basket AS {identifier(basket)} FROM plain"
     )
     for macro in ("apriori_itemsets", "apriori_rules"):
         assert brute.mine(con, macro, table, basket=basket.lower(), item=item.upper()) == brute.mine(
@@ -144,3 +147,14 @@ def test_frames_in_and_parquet_out(db, tmp_path):
     expected = [(1, 1, "b", 1, 1.5, ["a"])]
     assert db.recommend(rules, cart, item="skus").fetchall() == expected
     assert db.recommend(tmp_path / "rules.parquet", cart, item="skus").fetchall() == expected
+
+
+def test_numbers_that_a_frame_marks_as_categories_are_not_binned(db):
+    frame = pd.DataFrame({"shop": pd.Categorical([7, 7, 9])})
+    assert [row[0] for row in db.itemsets(frame).fetchall()] == [["shop=7"], ["shop=9"]]
+
+
+def test_codes_in_a_csv_file_stay_as_written(db, tmp_path):
+    file = tmp_path / "lines.csv"
+    file.write_text("order;sku\n1;007\n1;7\n2;007\n")
+    assert [row[0] for row in db.itemsets(file, "order", "sku").fetchall()] == [["007"], ["7"], ["007", "7"]]

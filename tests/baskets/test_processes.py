@@ -48,7 +48,8 @@ def test_a_client_without_python_gets_the_same_rules(db, tmp_path):
     file = tmp_path / "shop.duckdb"
     with duckdb.connect(file) as con:
         knnsql.install(con)
-    query = f"SELECT antecedent::VARCHAR, count, lift FROM apriori_rules('{ORDERS}', basket := 'order_id', item := 'product')"
+    rules = f"apriori_rules('{ORDERS}', basket := 'order_id', item := 'product')"
+    query = f"SELECT antecedent::VARCHAR, count, lift FROM {rules}"
     assert [tuple(row.values()) for row in duckdb_cli(file, query)] == db.sql(query).fetchall() != []
 
 

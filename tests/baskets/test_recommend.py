@@ -29,7 +29,8 @@ def test_agrees_with_brute_force(con, seed):
     brute.store(con, carts, name="carts")
     con.execute(
         "CREATE TABLE rules AS "
-        "FROM apriori_rules('lines', basket := 'basket', item := 'item', min_count := 2, min_confidence := 0.2)"
+        "FROM apriori_rules('lines', basket := 'basket', item := 'item', "
+        "min_count := 2, min_confidence := 0.2)"
     )
     expected = list(recommend(con.sql("FROM rules").fetchall(), carts, 1 + seed))
     result = con.sql(
@@ -43,7 +44,8 @@ def test_agrees_with_brute_force(con, seed):
 @pytest.mark.parametrize("number", ["{}", "DATE '2024-01-01' + ({})::INTEGER"])
 def test_new_wide_rows_use_the_bins_of_the_rules(con, number):
     con.execute(f"""
-        CREATE TABLE people AS SELECT {number.format("i")} AS x, i <= 20 AS low, i > 80 AS high FROM range(1, 101) t(i);
+        CREATE TABLE people AS
+            SELECT {number.format("i")} AS x, i <= 20 AS low, i > 80 AS high FROM range(1, 101) t(i);
         CREATE TABLE rules AS FROM apriori_rules('people', consequent_in := ['low', 'high']);
         CREATE TABLE new AS SELECT {number.format("i")} AS X FROM unnest([-5, 20, 21, NULL, 81, 500]) AS t(i);
     """)
@@ -80,10 +82,10 @@ def test_items_are_converted_to_the_type_in_the_rules(con, rule_items, cart_item
             "rules is 'lines', which has no column antecedent",
         ),
         ("'rules', 'lines', basket := 'basket', item := 'item', n := 0", "n is '0'"),
-        ("'rules', 'lines', basket := 'basket', item := 'sku'", "item is 'sku'"),
+        ("'rules', 'lines', basket := 'basket', item := 'sku'", 'item names "sku"'),
         ("'rules', 'lines'", "the rules hold items such as '1', none of which"),
         ("'rules', 'words', item := 'items'", "data holds 'x', but the items have type INTEGER"),
-        ("'no_rules', 'lines', basket := 'cart', item := 'item'", "basket is 'cart'"),
+        ("'no_rules', 'lines', basket := 'cart', item := 'item'", 'basket names "cart"'),
     ],
 )
 def test_refusals(con, arguments, message):

@@ -31,7 +31,8 @@ def test_any_int32_is_a_code_and_any_limit_is_safe(db):
     baskets = f"[[{high}, {low}], [], [{high}]]::INTEGER[][]"
     [(mined, counted, none)] = db.sql(
         f"SELECT _apriori_mine({baskets}, 1, {huge}, {huge}, {huge}), "
-        f"_apriori_count({baskets}, [[{low}, {high}], [5]]::INTEGER[][], {huge}), _apriori_mine({baskets}, {huge}, 1, 1, 1)"
+        f"_apriori_count({baskets}, [[{low}, {high}], [5]]::INTEGER[][], {huge}), "
+        f"_apriori_mine({baskets}, {huge}, 1, 1, 1)"
     ).fetchall()
     assert [tuple(one.values()) for one in mined] == [([high], 2), ([low], 1), ([low, high], 1)]
     assert [one["count"] for one in counted] == [1, 0]

@@ -23,7 +23,7 @@ def _popcount(word):  # type: ignore[no-untyped-def]
 
 
 # These allocate nothing, so they can do without reference counting, which is atomic and slows their loops.
-for _function in (
+for _plain in (
     bitsets.intersect,
     projection.equal,
     projection.shell_sort,
@@ -32,8 +32,8 @@ for _function in (
     searching.too_long,
     tree.add,
 ):
-    register_jitable(_nrt=False)(_function)
-for _function in (
+    register_jitable(_nrt=False)(_plain)
+for _allocating in (
     bitsets.to_bitsets,
     projection.merge_equal,
     projection.project,
@@ -42,7 +42,7 @@ for _function in (
     tree.close_below,
     tree.enlarged,
 ):
-    register_jitable(_function)
+    register_jitable(_allocating)
 
 _kernel = njit(cache=True, nogil=True)
 transpose = _kernel(projection.transpose)

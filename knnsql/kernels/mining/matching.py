@@ -1,5 +1,7 @@
 """Count given itemsets in baskets."""
 
+from typing import Any
+
 import numpy as np
 
 from knnsql.kernels.mining.arrays import Array
@@ -29,11 +31,12 @@ def count_matches(
     renumbered = np.full(len(holder_starts), ABSENT, np.int32)
     for group in range(len(group_starts) - 1):
         first, end = group_starts[group], group_starts[group + 1]
-        item = np.int64(candidates[first, 0])
+        # As int64, so that the helpers are compiled once for this loop and the search.
+        item: Any = np.int64(candidates[first, 0])
         baskets = holders[holder_starts[item] : holder_starts[item + 1]]
         distinct, lines = tally_before(item, baskets, starts, items, weights, tally, seen)
         # Pairs are read off the tally: only the items of longer candidates need a bitset.
-        width = np.int64(0)
+        width: Any = np.int64(0)
         for row in range(first, end):
             if longest > 2 and candidates[row, 2] != ABSENT:
                 for other in candidates[row, 1:]:
@@ -60,7 +63,7 @@ def count_matches(
                 shared += 1
             for position in range(max(shared, 2), length):
                 prefix = width + position - 1 if position > 2 else renumbered[candidate[1]]
-                last = np.int64(renumbered[candidate[position]])
+                last: Any = np.int64(renumbered[candidate[position]])
                 counts[row] = intersect(bits, shift, prefix, last, width + position)
             previous = candidate
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from knnsql.errors import KnnSqlError
 from knnsql.kernels.mining.arrays import Array, Counted, Lists
 from knnsql.kernels.mining.ranking import compact, count_lines, lexical_order, rank_items
 from knnsql.kernels.mining.running import Runner, run
@@ -60,14 +61,17 @@ def _grow_trees(baskets: Lists, min_count: int, max_len: int, nodes: int, runner
 
 
 def _in_order(trees: list[Array], runner: Runner) -> Counted:
-    """Spell the trees out as one matrix per length, and sort each matrix. Empties ``trees`` to save memory."""
+    """Spell the trees out as one matrix per length, and sort each. Empties ``trees`` to save memory."""
     lengths = np.arange(DEEPEST)
     per_tree = np.zeros((len(trees), DEEPEST), np.int64)
     for number, tree in enumerate(trees):
         per_tree[number] = np.bincount(tree[1:, LENGTH], minlength=DEEPEST)
     sizes = per_tree.sum(axis=0)
     if sizes @ lengths > INT32_MAX:
-        raise TooManyItemsetsError
+        raise KnnSqlError(
+            f"the {sizes.sum():,} frequent itemsets hold more than {INT32_MAX:,} items in all; "
+            "raise min_support or set a lower max_len"
+        )
     first_itemset, first_value = _starts(sizes), _starts(sizes * lengths)
     first_cell = first_itemset + first_value
     rows = np.empty(first_cell[-1], np.int32)
@@ -86,7 +90,7 @@ def _in_order(trees: list[Array], runner: Runner) -> Counted:
         counts[first_itemset[length] : first_itemset[length + 1]] = matrix[:, 0]
         values[first_value[length] : first_value[length + 1]].reshape(-1, length)[:] = matrix[:, 1:]
 
-    runner.map(sort, sorted(np.flatnonzero(sizes), key=lambda length: -sizes[length]))
+    runner.map(sort, sorted(np.flatnonzero(sizes).tolist(), key=lambda length: -sizes[length]))
     return Counted(Lists(_starts(np.repeat(lengths, sizes)), values), counts)
 
 

@@ -32,7 +32,7 @@ def compact(codes: Array) -> tuple[Array | None, Array]:
 
 
 def count_lines(codes: Array, width: int) -> Array:
-    """How often each code below ``width`` occurs. In pieces, since ``bincount`` first copies its input as int64."""
+    """How often each code below ``width`` occurs. In pieces, since ``bincount`` copies to int64."""
     lines_of = np.zeros(width, np.int64)
     for start, stop in spans(len(codes), max(width, 2**18)):
         lines_of += np.bincount(codes[start:stop], minlength=width)
@@ -50,7 +50,7 @@ def rank_items(baskets: Lists, wanted: Array, lines_of: Array, runner: Runner) -
         runner.loops.transpose, baskets.starts.astype(np.uint32), rank_of[baskets.values], len(labels)
     )
     by_basket = runner.call(runner.loops.transpose, *by_item, size)
-    return Ranked(*by_basket, *by_item, np.ones(size, np.int32)), labels
+    return Ranked._make([*by_basket, *by_item, np.ones(size, np.int32)]), labels
 
 
 def lexical_order(columns: Sequence[Array], widths: Sequence[int]) -> Array:
@@ -61,7 +61,7 @@ def lexical_order(columns: Sequence[Array], widths: Sequence[int]) -> Array:
     """
     size = len(columns[0])
     position_bits = size.bit_length()
-    order = None
+    order = np.zeros(0, np.int64)
     unsorted = len(columns)
     while unsorted:
         keys = np.zeros(size, np.int64)
@@ -70,10 +70,10 @@ def lexical_order(columns: Sequence[Array], widths: Sequence[int]) -> Array:
             unsorted -= 1
             keys |= np.left_shift(columns[unsorted], used, dtype=np.int64)
             used += widths[unsorted]
-        if order is not None:
+        if len(order):
             keys = keys.take(order)
         keys |= np.arange(size)
         keys.sort()
         keys &= (1 << position_bits) - 1
-        order = keys if order is None else order.take(keys)
+        order = order.take(keys) if len(order) else keys
     return order

@@ -1,5 +1,7 @@
 """Depth-first search for frequent itemsets: on projected baskets while they are sparse, then on bitsets."""
 
+from typing import Any
+
 import numpy as np
 
 from knnsql.kernels.mining.arrays import Array
@@ -37,7 +39,8 @@ def search(
     tree = np.zeros((1024, 4), np.int32)
     perfect = np.empty((len(labels), 2), np.int32)
     # Typed as int64 from the start, or Numba compiles each callee a second time for the literal.
-    used, waiting = np.int64(1), np.int64(0)
+    used: Any = np.int64(1)
+    waiting: Any = np.int64(0)
     tally = np.zeros(len(labels), np.int32)
     seen = np.empty(len(labels) + 1, np.uint32)
     extensions = np.empty(len(labels), np.int64)
@@ -115,7 +118,7 @@ def too_long(length: int, limit: int) -> bool:
 
 
 def bitsets_are_faster(width: int, baskets: int, lines: int) -> bool:
-    """Whether to mine a projection of ``width`` items on bitsets, judged by the cost of counting its pairs."""
+    """Whether to mine a projection of ``width`` items on bitsets, by the cost of counting its pairs."""
     on_bitsets = width * width * (baskets / 64 + 16) / (2 * WORDS_PER_LINE)
     on_lists = lines * lines / (baskets + 1) + 4 * lines + 32 * width
     return on_bitsets <= on_lists

@@ -20,10 +20,14 @@ WHERE _apriori_within('_apriori_kept', max_results, 'itemsets')
 ORDER BY k.position ASC;
 
 -- The result of apriori_itemsets, from a census and all frequent itemsets in their standard order.
-CREATE OR REPLACE MACRO _apriori_itemsets_from(counted, census, kind := 'frequent', max_results := 10000000) AS TABLE
-WITH _apriori_fewer AS NOT MATERIALIZED (FROM _apriori_condensed(counted, kind = 'maximal', max_results::BIGINT))
+CREATE OR REPLACE MACRO _apriori_itemsets_from(
+    counted, census, kind := 'frequent', max_results := 10000000
+) AS TABLE
+WITH _apriori_fewer AS NOT MATERIALIZED (
+    FROM _apriori_condensed(counted, kind = 'maximal', max_results::BIGINT)
+)
 SELECT _apriori_decoded(s.codes, c.items) AS itemset, s.count, s.count::DOUBLE / c.baskets AS support
-FROM query_table(CASE WHEN kind = 'frequent' THEN counted ELSE '_apriori_fewer' END) AS s, query_table(census) AS c;
+FROM query_table(if(kind = 'frequent', counted, '_apriori_fewer')) AS s, query_table(census) AS c;
 
 -- The sets of items that occur together in at least `min_support` of the baskets, or `min_count` of them.
 --   support = count / baskets
@@ -54,4 +58,4 @@ WITH
 FROM _apriori_itemsets_from('_apriori_the_itemsets', '_apriori_the_census', kind, max_results);
 
 COMMENT ON MACRO TABLE apriori_itemsets IS
-    'Frequent, closed or maximal itemsets of order lines, a list column or a wide table: itemset, count, support.';
+    'Frequent, closed or maximal itemsets of lines, a list column or a wide table: itemset, count, support.';

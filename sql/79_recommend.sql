@@ -15,13 +15,15 @@ WITH
     _apriori_completed AS (
         SELECT
             [0] AS antecedent, [0] AS consequent, 0 AS confidence, 0 AS lift,
-            {'antecedent': antecedent, 'consequent': consequent, 'confidence': confidence, 'lift': lift} AS _apriori_rule
+            {'antecedent': antecedent, 'consequent': consequent, 'confidence': confidence, 'lift': lift}
+                AS _apriori_rule
         FROM query_table(rules)
     )
 SELECT NULL AS antecedent, NULL AS consequent, NULL::DOUBLE AS confidence, NULL::DOUBLE AS lift
 FROM _apriori_lacking AS l
 WHERE _apriori_refuse_if(
-    'rules is ' || _knn_shown(rules) || ', which has no column ' || l.names[1] || '; give a result of apriori_rules'
+    'rules is ' || _knn_shown(rules) || ', which has no column ' || l.names[1]
+    || '; give a result of apriori_rules'
 )
 UNION ALL
 SELECT unnest(r._apriori_rule) FROM _apriori_completed AS r WHERE r._apriori_rule.lift > 1;
@@ -31,8 +33,8 @@ SELECT unnest(r._apriori_rule) FROM _apriori_completed AS r WHERE r._apriori_rul
 CREATE OR REPLACE MACRO _apriori_sketch(code) AS bit_or(1::UBIGINT << (code % 64)::UBIGINT);
 
 -- For each basket, the `n` best items that it lacks, from the rules whose antecedent it holds and whose lift
--- is above 1. Gives basket, rank, item, confidence, lift and because (the antecedent of the item's best rule).
--- Items rank by confidence, then lift, then their own order.
+-- is above 1. Gives basket, rank, item, confidence, lift and because (the antecedent of the item's best
+-- rule). Items rank by confidence, then lift, then their own order.
 --   FROM apriori_recommend('rules', 'carts', basket := 'cart_id', item := 'sku', n := 3)
 CREATE OR REPLACE MACRO apriori_recommend(rules, data, basket := NULL, item := NULL, n := 5) AS TABLE
 WITH
@@ -59,20 +61,27 @@ WITH
                 ORDER BY o.confidence DESC, o.lift DESC, k.code ASC, len(o.because) ASC, o.because ASC
             )::INTEGER AS preference
         FROM (
-            SELECT r.antecedent AS because, unnest(r.consequent) AS item, r.confidence, r.lift FROM _apriori_the_rules AS r
+            SELECT r.antecedent AS because, unnest(r.consequent) AS item, r.confidence, r.lift
+            FROM _apriori_the_rules AS r
         ) AS o
         JOIN _apriori_known AS k ON k.item = o.item
     ),
     -- Each antecedent's codes, rarest in these baskets first: only baskets with that item need a closer look.
     _apriori_conditions AS MATERIALIZED (
-        SELECT a.condition, list(k.code ORDER BY p.count ASC NULLS FIRST) AS codes, _apriori_sketch(k.code) AS sketch
+        SELECT
+            a.condition,
+            list(k.code ORDER BY p.count ASC NULLS FIRST) AS codes,
+            _apriori_sketch(k.code) AS sketch
         FROM (SELECT DISTINCT o.condition, unnest(o.because) AS item FROM _apriori_offers AS o) AS a
         JOIN _apriori_known AS k ON k.item = a.item
-        LEFT JOIN (SELECT h.code, count(*) AS count FROM _apriori_held AS h GROUP BY h.code) AS p ON p.code = k.code
+        LEFT JOIN (SELECT h.code, count(*) AS count FROM _apriori_held AS h GROUP BY h.code) AS p
+            ON p.code = k.code
         GROUP BY a.condition
     ),
     _apriori_contents AS MATERIALIZED (
-        SELECT h.basket, list(h.code) AS codes, _apriori_sketch(h.code) AS sketch FROM _apriori_held AS h GROUP BY h.basket
+        SELECT h.basket, list(h.code) AS codes, _apriori_sketch(h.code) AS sketch
+        FROM _apriori_held AS h
+        GROUP BY h.basket
     ),
     -- Materialised, or the planner merges the cheap test with the dear one that follows.
     _apriori_plausible AS MATERIALIZED (
@@ -96,7 +105,8 @@ WITH
         GROUP BY m.basket, o.code
     ),
     _apriori_ranked AS (
-        SELECT b.*, row_number() OVER (PARTITION BY b.basket ORDER BY b.preference ASC) AS rank FROM _apriori_best AS b
+        SELECT b.*, row_number() OVER (PARTITION BY b.basket ORDER BY b.preference ASC) AS rank
+        FROM _apriori_best AS b
     )
 SELECT b.basket, b.rank, o.item, o.confidence, o.lift, o.because
 FROM _apriori_ranked AS b
@@ -105,4 +115,4 @@ WHERE b.rank <= n::BIGINT
 ORDER BY b.basket ASC, b.rank ASC;
 
 COMMENT ON MACRO TABLE apriori_recommend IS
-    'The best items to add to each basket, by a table of rules: basket, rank, item, confidence, lift, because.';
+    'The best items to add to each basket, by its rules: basket, rank, item, confidence, lift, because.';

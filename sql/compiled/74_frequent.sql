@@ -11,12 +11,16 @@ CREATE OR REPLACE MACRO _apriori_block_count(lines, baskets) AS
 -- One row: the number of `blocks`, the census's `min_count`, and the `local_count` that applies in a block.
 CREATE OR REPLACE MACRO _apriori_plan(census) AS TABLE
 SELECT p.blocks, p.min_count, (p.min_count + p.blocks - 1) // p.blocks AS local_count
-FROM (SELECT c.min_count, _apriori_block_count(c.lines, c.baskets) AS blocks FROM query_table(census) AS c) AS p;
+FROM (
+    SELECT c.min_count, _apriori_block_count(c.lines, c.baskets) AS blocks FROM query_table(census) AS c
+) AS p;
 
 -- One row per basket that holds any item of the census: its `block`, from 0, and its `codes`. Blocks are dealt
 -- by hash so that each is a fair sample. One of December's orders alone would give far too many candidates.
 CREATE OR REPLACE MACRO _apriori_blocks(lines, census, plan) AS TABLE
-SELECT (hash(l.basket) % (SELECT p.blocks::UBIGINT FROM query_table(plan) AS p))::INTEGER AS block, list(l.code) AS codes
+SELECT
+    (hash(l.basket) % (SELECT p.blocks::UBIGINT FROM query_table(plan) AS p))::INTEGER AS block,
+    list(l.code) AS codes
 FROM _apriori_coded(lines, census) AS l
 GROUP BY l.basket;
 
@@ -74,6 +78,7 @@ WITH
     _apriori_the_blocks AS MATERIALIZED (FROM _apriori_blocks(lines, census, '_apriori_the_plan'))
 FROM _apriori_second_pass('_apriori_the_blocks', '_apriori_the_plan', candidates);
 
+-- One block is mined directly, and the kernel gives its itemsets in order. The other branch is then empty.
 CREATE OR REPLACE MACRO _apriori_frequent(lines, census, max_len, most) AS TABLE
 WITH
     _apriori_the_plan AS MATERIALIZED (FROM _apriori_plan(census)),
