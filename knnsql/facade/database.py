@@ -9,13 +9,15 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from knnsql.facade.baskets import BasketMethods
 from knnsql.facade.fitting import FittingMethods
+from knnsql.facade.imputing import ImputingMethods
+from knnsql.facade.preprocessing import PreprocessingMethods
 from knnsql.facade.validation import ValidationMethods
 from knnsql.facade.weights import WeightMethods
 from knnsql.registration import register
 from knnsql.session import Session, translated_errors
 
 
-class Database(FittingMethods, ValidationMethods, WeightMethods, BasketMethods):
+class Database(FittingMethods, ImputingMethods, ValidationMethods, WeightMethods, PreprocessingMethods, BasketMethods):
     """A DuckDB connection on which knnsql is registered. Make one with :func:`connect`."""
 
     def sql(self, query: str) -> DuckDBPyRelation:

@@ -2,11 +2,12 @@
 
 from duckdb import DuckDBPyRelation
 
+from knnsql.facade.explaining import ExplainingMethods
 from knnsql.facade.scoring import ScoringMethods
 from knnsql.sources import Data, ReadOptions
 
 
-class Model(ScoringMethods):
+class Model(ScoringMethods, ExplainingMethods):
     """A fitted k-NN model. Get one from ``db.fit``, ``db.tune`` or ``db.load``.
 
     Results are lazy DuckDB relations: ``.df()`` runs one, and ``.sql_query()`` shows its SQL. A method that is
