@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from knnsql.kernels.learning import profiles
+from knnsql.kernels.learning.descent import learn_shape
 from knnsql.kernels.learning.geometry import Geometry, Shape
-from knnsql.kernels.learning.learned import learn
+from knnsql.kernels.learning.learned import stated
 from knnsql.kernels.learning.sample import Sample
 from knnsql.kernels.learning.soft_vote import SoftVote
 from knnsql.kernels.learning.validation import Scorer, find_neighbours
@@ -97,7 +98,7 @@ def test_scores_match_a_loop_over_queries(scoring):
         else:
             error = (np.average(others, weights=cast) - own) / sample.outcome.std()
             losses.append(error**2 if scoring == "rmse" else abs(error))
-    assert Scorer(sample, neighbours, scoring, 6).loss(votes) == pytest.approx(np.mean(losses))
+    assert Scorer(sample, neighbours, scoring, 6).losses(votes) == pytest.approx([np.mean(losses)])
 
 
 def test_a_held_out_profile_leaves_out_the_rows_own_outcome():
@@ -126,9 +127,9 @@ def test_profiles_stay_small_with_thousands_of_levels_and_classes():
 @pytest.mark.parametrize("classify", [True, False])
 def test_learning_favours_the_features_that_matter(power, classify):
     sample = mixed_sample(400, classify)
-    scoring = "brier" if classify else "rmse"
-    learned = learn(sample, power, curved=True, profiled=True, scoring=scoring, k=None, advance=lambda: None)
-    assert learned.weights[0] > 5 * learned.weights[[1, 2, 4]].max()
+    geometry = Geometry(sample, power, curved=True, profiled=True)
+    learned = stated(geometry, learn_shape(geometry, lambda _: None), 1)
+    assert learned.of_features[0] > 5 * learned.of_features[[1, 2, 4]].max()
     assert all((np.diff(curve.heights) > 0).all() for curve in learned.curves.values())
     even, odd, also_even, _ = learned.lookups[0].heights.T
     assert np.abs(even - also_even).sum() < np.abs(even - odd).sum() / 2
@@ -136,5 +137,5 @@ def test_learning_favours_the_features_that_matter(power, classify):
 
 def test_hill_climbing_raises_leave_one_out_accuracy():
     sample, start = mixed_sample(300), np.ones(6)
-    climbed = climb(WeightedDistance(sample, 2), start, 5)
+    climbed = climb(WeightedDistance(sample, 2), start, 5, lambda _: None)
     assert naive_accuracy(sample, climbed, 5) > naive_accuracy(sample, start, 5) + 0.03

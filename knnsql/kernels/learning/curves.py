@@ -33,10 +33,11 @@ class Curves:
                 continue
             piece = np.searchsorted(knots[1:-1], values, "right")
             self._piece[feature] = piece
-            self._along[feature] = (values - knots[piece]) / np.diff(knots)[piece]
+            widths = np.diff(knots)
+            self._along[feature] = (values - knots[piece]) / widths[piece]
             ranks = np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")
             by_rank = self._unit_variance(feature, np.diff(ranks))
-            by_value = self._unit_variance(feature, np.diff(knots))
+            by_value = self._unit_variance(feature, widths)
             mixed = RANK_SHARE * by_rank + (1 - RANK_SHARE) * by_value
             self.start[feature, : len(mixed)] = self._unit_variance(feature, mixed)
 

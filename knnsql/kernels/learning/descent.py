@@ -27,8 +27,8 @@ RELEVANCE_POWER = 0.75
 NEGLIGIBLE_SHARE = 0.01
 
 
-def learn_shape(geometry: Geometry, advance: Callable[[], None]) -> Shape:
-    """Return the shape of highest posterior, roughly. ``advance`` is called after each of the STEPS."""
+def learn_shape(geometry: Geometry, advance: Callable[[float], None]) -> Shape:
+    """Return the shape of highest posterior, roughly. ``advance`` is told each share of the work done."""
     sample = geometry.sample
     vote, start = SoftVote(sample), _starting_shape(geometry)
     evidence = min(sample.rows, STEPS * QUERIES)
@@ -47,7 +47,7 @@ def learn_shape(geometry: Geometry, advance: Callable[[], None]) -> Shape:
         common.descend(by_weight.sum(keepdims=True), size)
         own.descend(by_weight + WEIGHT_STIFFNESS * own.value / evidence, size)
         bends.descend(by_bend + BEND_STIFFNESS * bends.value / evidence, size)
-        advance()
+        advance(1 / STEPS)
     return _pruned(current())
 
 

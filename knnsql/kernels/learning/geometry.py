@@ -41,7 +41,7 @@ class Geometry:
     """
 
     def __init__(self, sample: Sample, power: int, *, curved: bool, profiled: bool) -> None:
-        self.sample, self.power = sample, power
+        self.sample, self.power, self.curved = sample, power, curved
         outcomes, bent = Outcomes(sample), Curves(sample.numbers, PIECES)
         self.curves = bent if curved else Curves(sample.numbers, 1)
         self.profiles: dict[int, Profile] = {}

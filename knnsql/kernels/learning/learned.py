@@ -1,19 +1,12 @@
-"""``feature_weights := 'learned'``: fit a geometry, then state it in the units of the sample's own values."""
+"""``feature_weights := 'learned'``: a fitted geometry, stated in the units of the sample's own values."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from knnsql.kernels.learning.descent import learn_shape
 from knnsql.kernels.learning.geometry import Geometry, Shape
-from knnsql.kernels.learning.sample import Floats, Sample
-from knnsql.kernels.learning.soft_vote import vote_shares
-from knnsql.kernels.learning.validation import KS, Scorer, find_neighbours
+from knnsql.kernels.learning.sample import Floats
 from knnsql.kernels.learning.weighted import MISMATCH
-
-# The descent fits a vote of all rows. A vote of the k nearest may do better a little softer or sharper.
-SHARPNESSES = (1.0, 1.4, 2.0, 0.7)
 
 
 @dataclass(frozen=True)
@@ -33,51 +26,30 @@ class Lookup:
 
 
 @dataclass(frozen=True)
-class Learned:
-    """A learned distance, sized so that exp(−distance ** power) makes a good vote.
+class Weights:
+    """What a model needs to measure a distance.
 
     Attributes:
-        loss: Its validation loss.
-        weights: One for each feature. A number's weight applies to its curve or, without one, to its value.
+        of_features: A number's weight applies to its curve or, without one, to its value.
         curves: By position among the numeric features.
         lookups: By position among the nominal features.
     """
 
-    loss: float
-    weights: Floats
-    curves: dict[int, Curve]
-    lookups: dict[int, Lookup]
+    of_features: Floats
+    curves: dict[int, Curve] = field(default_factory=dict)
+    lookups: dict[int, Lookup] = field(default_factory=dict)
 
 
-def learn(
-    sample: Sample,
-    power: int,
-    *,
-    curved: bool,
-    profiled: bool,
-    scoring: str,
-    k: int | None,
-    advance: Callable[[], None],
-) -> Learned:
-    """Learn a weight for each feature and, where allowed, curves for numbers and lookups for categories."""
-    geometry = Geometry(sample, power, curved=curved, profiled=profiled)
-    shape = learn_shape(geometry, advance)
-    neighbours = find_neighbours(sample, lambda *rows: geometry.measure(shape, *rows)[0], KS[-1])
-    scorer = Scorer(sample, neighbours.rows, scoring, k)
-    losses = [scorer.loss(vote_shares(sharpness * neighbours.sums)) for sharpness in SHARPNESSES]
-    best = int(np.argmin(losses))
-    return _stated(geometry, Shape(SHARPNESSES[best] * shape.weights, shape.bends), losses[best], curved)
-
-
-def _stated(geometry: Geometry, shape: Shape, loss: float, curved: bool) -> Learned:
+def stated(geometry: Geometry, shape: Shape, factor: float) -> Weights:
+    """Return the weights whose sums are ``factor`` times those of ``shape``."""
     power = geometry.power
-    of_curves, of_mismatches, of_embeddings, of_profiles = geometry.by_kind(shape.weights.copy())
+    of_curves, of_mismatches, of_embeddings, of_profiles = geometry.by_kind(factor * shape.weights)
     curves = {}
     for feature in np.flatnonzero(of_curves).tolist():
         knots = geometry.curves.knots[feature]
         rises = (geometry.curves.start[feature] * shape.bends[feature])[: len(knots) - 1]
         heights = np.concatenate([[0], rises.cumsum()])
-        if curved:
+        if geometry.curved:
             spread = np.interp(geometry.sample.numbers[feature], knots, heights).std()
             curves[feature] = Curve(knots, heights / spread)
             of_curves[feature] *= spread**power
@@ -89,6 +61,4 @@ def _stated(geometry: Geometry, shape: Shape, loss: float, curved: bool) -> Lear
         if weight
     }
     of_embeddings /= np.where(of_embeddings > 0, geometry.embedding_spreads, 1) ** power
-    return Learned(
-        loss, np.concatenate([of_curves, of_mismatches / MISMATCH, of_embeddings]), curves, lookups
-    )
+    return Weights(np.concatenate([of_curves, of_mismatches / MISMATCH, of_embeddings]), curves, lookups)

@@ -40,6 +40,10 @@ class Sample:
         return len(self.numbers) + len(self.codes) + len(self.embeddings)
 
     @property
+    def width(self) -> int:
+        return len(self.numbers) + len(self.codes) + sum(len(vectors) for vectors in self.embeddings)
+
+    @property
     def classifies(self) -> bool:
         return self.outcome.dtype.kind != "f"
 
@@ -48,9 +52,25 @@ class Sample:
         return np.split(per_feature, [len(self.numbers), len(self.numbers) + len(self.codes)])
 
 
+def unit_range(values: Floats) -> Floats:
+    """Stretch the last dimension to run from 0 to 1, or give zeros where it is constant."""
+    # Halves, because the difference of two finite numbers can overflow.
+    above = values / 2 - values.min(axis=-1, keepdims=True) / 2
+    spread = above.max(axis=-1, keepdims=True)
+    return above / np.where(spread > 0, spread, 1)
+
+
 def standardized(values: Floats) -> Floats:
-    """Give the last dimension mean 0 and variance 1, or all zeros where it is constant."""
-    low, high = values.min(axis=-1, keepdims=True), values.max(axis=-1, keepdims=True)
-    # Going through the unit range keeps the squares of huge or tiny values finite.
-    unit = (values - low) / np.where(high > low, high - low, 1)
-    return (unit - unit.mean(axis=-1, keepdims=True)) / np.where(high > low, unit.std(-1, keepdims=True), 1)
+    """Give the last dimension mean 0 and variance 1, or zeros where it is constant."""
+    unit = unit_range(values)
+    spread = unit.std(axis=-1, keepdims=True)
+    return (unit - unit.mean(axis=-1, keepdims=True)) / np.where(spread > 0, spread, 1)
+
+
+def ranked(values: Floats) -> Floats:
+    """Replace each feature's values by their mid-ranks, from 0 to 1."""
+    ranks = np.empty_like(values)
+    for feature, column in enumerate(values):
+        _, level, counts = np.unique(column, return_inverse=True, return_counts=True)
+        ranks[feature] = (counts.cumsum() - counts / 2)[level]
+    return unit_range(ranks)

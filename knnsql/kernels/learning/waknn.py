@@ -1,5 +1,6 @@
 """Weight-adjusted k-NN (after Han, Karypis and Kumar): hill-climb the weights on leave-one-out accuracy."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -15,13 +16,14 @@ MAX_FEATURES = 64
 SHORTLIST_MARGIN = 40
 
 
-def climb(distance: WeightedDistance, weights: Floats, k: int) -> Floats:
+def climb(distance: WeightedDistance, weights: Floats, k: int, advance: Callable[[float], None]) -> Floats:
     """Return weights that predict the sample at least as well; regression is judged by squared error."""
     best, lowest = weights, np.inf
     for sweep in range(MAX_SWEEPS + 1):
         # A shortlist flatters the changes made on it, so each sweep's result faces a new search.
         shortlist = find_neighbours(distance.sample, partial(distance.sums, weights), k + SHORTLIST_MARGIN)
         loss = _loss(distance, shortlist.rows, shortlist.sums, k)
+        advance(1 / (MAX_SWEEPS + 1))
         if loss >= lowest:
             break
         best, lowest = weights, loss
@@ -47,4 +49,4 @@ def _loss(distance: WeightedDistance, shortlist: Integers, sums: Floats, k: int)
     k = min(k, shortlist.shape[1])
     nearest = np.take_along_axis(shortlist, np.argpartition(sums, k - 1, axis=1)[:, :k], axis=1)
     scoring = "error" if distance.sample.classifies else "rmse"
-    return Scorer(distance.sample, nearest, scoring, k).loss(np.ones(nearest.shape))
+    return float(Scorer(distance.sample, nearest, scoring, k).losses(np.ones(nearest.shape))[0])
