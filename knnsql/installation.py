@@ -61,13 +61,21 @@ def _statements() -> str:
     )
 
 
+def outdated_storage(session: Session) -> str | None:
+    """The storage version of the current database, if it is too old to hold the macros."""
+    [(storage,)] = session.rows(
+        "SELECT tags['storage_version'] FROM duckdb_databases() WHERE database_name = current_database()"
+    )
+    return storage if storage and _numbers(storage) < _numbers(OLDEST_STORAGE) else None
+
+
 def _writable_schema(session: Session) -> str:
-    [(database, schema, path, read_only, storage)] = session.rows("""
-        SELECT database_name, current_schema(), path, readonly, tags['storage_version']
+    [(database, schema, path, read_only)] = session.rows("""
+        SELECT database_name, current_schema(), path, readonly
         FROM duckdb_databases() WHERE database_name = current_database()""")
     if read_only:
         raise KnnSqlError(f"{path!r} is open read-only; open it for writing to install, or use register")
-    if storage and _numbers(storage) < _numbers(OLDEST_STORAGE):
+    if storage := outdated_storage(session):
         raise KnnSqlError(
             f"{path!r} has storage version {storage}, too old to hold the macros; close it and run"
             f" `knnsql install --upgrade` on it, after which it needs DuckDB {OLDEST_STORAGE} or later"

@@ -2,6 +2,7 @@
 
 import functools
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -68,10 +69,16 @@ class Job:
         ):
             raise KnnSqlError(f"output {self.output!r} would replace input {name!r}; choose another name")
 
-    def emit(self, relation: DuckDBPyRelation) -> int:
-        """Write the result to ``-o``, or print it, and return its row count."""
+    def columns(self, source: Source) -> list[str]:
+        """The names of an input's columns."""
+        return Session(self.db.con).call("query_table", source).columns
+
+    def emit(self, relation: DuckDBPyRelation, extends: Source | None = None) -> int:
+        """Write the result to ``-o`` or print it, and return its row count. It may extend an input's rows."""
+        if self.output is None and sys.stdout.isatty():
+            return terminal.print_table(self.db.con, relation, self.columns(extends) if extends else [])
         if self.output is None:
-            return terminal.print_rows(self.db.con, relation, self.formulas)
+            return terminal.print_csv(self.db.con, relation, self.formulas)
         with terminal.progress(self.db.con):
             return outputs.write(relation, self.output, overwrite=True, formulas=self.formulas)
 

@@ -21,8 +21,11 @@ def install(database: str, upgrade: bool) -> None:
     DATABASE is created if it does not exist. Run this again after upgrading knnsql.
     """
     with duckdb.connect() as con:
-        storage = f", STORAGE_VERSION {literal(installation.OLDEST_STORAGE)}" if upgrade else ""
-        Session(con).execute(f"ATTACH {literal(database)} AS target (TYPE duckdb{storage}); USE target")
+        session, attach = Session(con), f"ATTACH {literal(database)} AS target"
+        session.execute(f"{attach} (TYPE duckdb); USE target")
+        if upgrade and installation.outdated_storage(session):
+            version = literal(installation.OLDEST_STORAGE)
+            session.execute(f"USE memory; DETACH target; {attach} (STORAGE_VERSION {version}); USE target")
         installation.install(con)
 
 

@@ -11,7 +11,7 @@ from knnsql.cli.options import names_option, reader_option, together
 from knnsql.errors import KnnSqlError
 from knnsql.facade.model import Model
 from knnsql.facade.options import ModelOptions
-from knnsql.session import Session, Source
+from knnsql.session import Source
 
 
 def _choices(option: str) -> list[str]:
@@ -123,7 +123,7 @@ def model_and_data(
 
 def is_model(job: Job, source: Source) -> bool:
     """Whether a table is a saved model rather than training rows."""
-    return {"format_version", "header"} <= set(Session(job.db.con).call("query_table", source).columns)
+    return {"format_version", "header"} <= set(job.columns(source))
 
 
 def _saved(job: Job, name: str, options: Mapping[str, Any]) -> Model:

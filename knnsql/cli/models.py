@@ -7,8 +7,10 @@ import click
 from knnsql import outputs
 from knnsql.cli import terminal
 from knnsql.cli.job import Job, reads_tables, table_command
-from knnsql.cli.model_options import fitted, model_and_data, model_options, train_and_new
+from knnsql.cli.model_options import fitted, is_model, model_and_data, model_options, train_and_new
 from knnsql.errors import KnnSqlError
+from knnsql.session import Session
+from knnsql.sources import tables
 
 TRAIN_AND_NEW = (
     "TRAIN is a file, a glob, a table of --database or a saved model. Without NEW, the command works on the"
@@ -24,7 +26,7 @@ prefix_option = click.option("--prefix", metavar="TEXT", help="Put before the na
 @click.option(
     "-o", "--output", required=True, metavar="FILE|TABLE", help="A .parquet file, or a table of --database."
 )
-@click.option("--overwrite", is_flag=True, help="Replace the file or table if it exists.")
+@click.option("--overwrite", is_flag=True, help="Replace the file, or a table that holds a model.")
 @reads_tables
 def fit(job: Job, train: str, output: str, overwrite: bool, **options: Any) -> None:
     """Fit a model and save it.
@@ -39,10 +41,13 @@ def fit(job: Job, train: str, output: str, overwrite: bool, **options: Any) -> N
         outputs.check_destination(output, overwrite=overwrite)
     elif job.database is None:
         raise KnnSqlError(f"-o is {output!r}; end it in .parquet, or name the --database to hold that table")
-    elif output.lower() == train.lower():
-        raise KnnSqlError(f"output {output!r} would replace the training table; choose another name for -o")
     else:
         job.writes_database = True
+        existing = tables.find(Session(job.db.con), output)
+        if existing and not is_model(job, existing):
+            raise KnnSqlError(f"the table {output!r} exists and is not a model; choose another name for -o")
+        if existing and not overwrite:
+            raise KnnSqlError(f"the model {output!r} exists; choose another name, or add --overwrite")
     model = fitted(job, job.input(train), **options)
     with terminal.progress(job.db.con):
         model.save(output, overwrite=overwrite)
@@ -61,7 +66,7 @@ def predict(job: Job, prefix: str | None, **options: Any) -> None:
       knnsql predict churn.parquet 'new/*.parquet' -o scored.parquet
     """
     model, data = model_and_data(job, labelled=True, **options)
-    job.emit(model.predict(data, prefix=prefix))
+    job.emit(model.predict(data, prefix=prefix), data)
 
 
 @click.command(epilog=TRAIN_AND_NEW)
@@ -77,7 +82,7 @@ def neighbors(job: Job, max_distance: float | None, prefix: str | None, **option
       knnsql neighbors houses.csv new_houses.csv --target price --match-on district -k 3
     """
     model, data = model_and_data(job, labelled=False, adjustable=["k"], **options)
-    job.emit(model.neighbors(data, k=options["k"], max_distance=max_distance, prefix=prefix))
+    job.emit(model.neighbors(data, k=options["k"], max_distance=max_distance, prefix=prefix), data)
 
 
 @click.command(epilog=TRAIN_AND_NEW)
@@ -92,7 +97,7 @@ def explain(job: Job, prefix: str | None, **options: Any) -> None:
       knnsql explain churn.parquet new.csv -o reasons.parquet
     """
     model, data = model_and_data(job, labelled=True, **options)
-    job.emit(model.explain(data, prefix=prefix))
+    job.emit(model.explain(data, prefix=prefix), data)
 
 
 @click.command(epilog=TRAIN_AND_NEW)
@@ -109,7 +114,7 @@ def outliers(job: Job, prefix: str | None, **options: Any) -> None:
       knnsql outliers houses.csv -k 20
     """
     model, data = model_and_data(job, labelled=False, **options)
-    job.emit(model.outliers(data, prefix=prefix))
+    job.emit(model.outliers(data, prefix=prefix), data)
 
 
 COMMANDS = [fit, predict, neighbors, explain, outliers]

@@ -33,8 +33,9 @@ _NUMERIC_FORMS = {
     "comma": rf"[-+]?\d*,\d+{_EXPONENT}",
     "timestamp": rf"\d{{4}}(-\d\d?-|/\d\d?/)\d\d?[ T]{_TIME}",
     "zoned_timestamp": rf"\d{{4}}-\d\d-\d\d[ T]{_TIME}(Z| UTC|[-+]\d\d(:?\d\d)?)",
-    "point_grouped": r"[-+]?[1-9]\d{0,2}([,' \x{a0}\x{202f}]\d{3})+(\.\d+)?",
-    "comma_grouped": r"[-+]?[1-9]\d{0,2}([.' \x{a0}\x{202f}]\d{3})+(,\d+)?",
+    "spaced": r"[-+]?[1-9]\d{0,2}([' \x{202f}]\d{3})+",
+    "point_grouped": r"[-+]?[1-9]\d{0,2}([,' \x{202f}]\d{3})+(\.\d+)?",
+    "comma_grouped": r"[-+]?[1-9]\d{0,2}([.' \x{202f}]\d{3})+(,\d+)?",
     "spelled_date": (
         rf"(\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{{4}}|\d\d\.\d\d\.\d\d|\d{{4}}[-./]\d\d?[-./]\d\d?"
         rf"|\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?){_AND_TIME}"

@@ -6,7 +6,7 @@ from knnsql.errors import KnnSqlError
 from knnsql.quoting import literal
 from knnsql.session import Session
 from knnsql.sources.csv_cells import Profile
-from knnsql.sources.csv_types import DATES, Context, values_of
+from knnsql.sources.csv_types import DATES, Context, Conversion, values_of
 from knnsql.sources.readers import remedy
 
 # %y comes before %Y, which would take 24 for the year 24.
@@ -18,6 +18,7 @@ _ORDERS = [
     for first, second in ("dm", "md")
 ]
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %I:%M%p"]
+_UNUSUAL = ("integer", "zero_padded", "other")
 _SURELY_DATES = 1000
 
 
@@ -29,11 +30,11 @@ class _Reading:
     failure: str | None
 
 
-def convert(session: Session, rows: str, context: Context) -> dict[str, str]:
-    """SQL for each column of the query ``rows`` that holds dates or timestamps."""
+def convert(session: Session, rows: str, context: Context) -> dict[str, Conversion]:
+    """A conversion for each column of the query ``rows`` that holds dates or timestamps."""
     readings = {}
     for column in context.profiles:
-        if cells := values_of(column, DATES, context):
+        if cells := values_of(column, [*DATES, *_forms_as_stated(session, column, context)], context):
             readings[column.name] = (column, _readings(session, rows, column, cells, context))
         else:
             _refuse_nearly_dates(column, context)
@@ -41,13 +42,30 @@ def convert(session: Session, rows: str, context: Context) -> dict[str, str]:
     orders = {
         _working(ways)[0] for _, ways in readings.values() if len(ways) == 2 and len(_working(ways)) == 1
     }
-    return {name: _choose(column, ways, orders, context) for name, (column, ways) in readings.items()}
+    return {
+        name: Conversion(_choose(column, ways, orders, context)) for name, (column, ways) in readings.items()
+    }
+
+
+def _stated(context: Context) -> list[str]:
+    return [str(context.read[name]) for name in ("dateformat", "timestampformat") if name in context.read]
+
+
+def _forms_as_stated(session: Session, column: Profile, context: Context) -> list[str]:
+    """Forms that are dates only because the user's format says so, such as 20240131."""
+    forms = [form for form in _UNUSUAL if form in column.forms]
+    if not forms or not _stated(context):
+        return []
+    examples = [text for form in forms for text in (column.forms[form].least, column.forms[form].greatest)]
+    parsed = _by_format("cell", _stated(context))
+    [(failures,)] = session.rows(f"SELECT countif({parsed} IS NULL) FROM unnest({literal(examples)}) t(cell)")
+    return [] if failures else forms
 
 
 def _readings(session: Session, rows: str, column: Profile, cells: str, context: Context) -> list[_Reading]:
     """The column read day first and month first, or just once if the order makes no difference."""
-    stated = [str(context.read[name]) for name in ("dateformat", "timestampformat") if name in context.read]
-    if "spelled_date" not in column.forms:
+    stated = _stated(context)
+    if column.forms.keys().isdisjoint(["spelled_date", *_UNUSUAL]):
         ways = [f"try_cast({cells} AS {_type(column)})"]
     elif stated:
         ways = [f"coalesce({_by_format(cells, stated)}, {_year_first(cells)})"]

@@ -6,7 +6,7 @@ column to the type that all of its cells, and not a sample of them, have.
 
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from knnsql.errors import KnnSqlError
 from knnsql.quoting import identifier
@@ -41,6 +41,10 @@ _REMEDIES = {
         f"is not UTF-8; save the file as UTF-8, or name its encoding, as in {remedy('encoding', 'latin-1')}"
     ),
 }
+_MIXED_LINE_ENDS = (
+    "is not well-formed CSV: it may mix Windows and Unix line ends; save it again, or read it leniently with"
+    f" {remedy('strict_mode', False)}"
+)
 
 
 def select(session: Session, files: Sequence[str], read: ReadOptions) -> str:
@@ -60,35 +64,33 @@ def select(session: Session, files: Sequence[str], read: ReadOptions) -> str:
 
 def _select(session: Session, files: Sequence[str], read: ReadOptions) -> str:
     layouts = {file: csv_layout.find(session, file, read) for file in files}
-    names = _common_names(layouts, read)
-    stated = _stated_types(read, names)
-    inferred = [name for name in names if name.lower() not in stated]
-
-    checked = _rows(layouts, stated, {**read, "store_rejects": True, "rejects_limit": _MOST_REJECTS})
-    profiles = csv_cells.profile(session, checked, names)
-    has_blank_lines = not is_on(read, "ignore_errors") and _check_rejects(session)
-    rows = _rows(layouts, stated, {**read, "ignore_errors": True} if has_blank_lines else read)
-
     first = layouts[files[0]]
-    context = csv_types.Context(
-        files[0], first.delimiter, first.first_row, [profiles[n] for n in inferred], read
-    )
+    names = _common_names(layouts, read)
+    types = _stated_types(read, names)
+
+    checked = _rows(layouts, types, {**read, "store_rejects": True, "rejects_limit": _MOST_REJECTS})
+    profiles = csv_cells.profile(session, checked, names)
+    if not is_on(read, "ignore_errors") and _check_rejects(session):
+        read = {**read, "ignore_errors": True}
+    if first.first_row and not read.keys() & {"ignore_errors", "nullstr"}:
+        _refuse_if_unread(files[0], profiles.values())
+
+    untyped = [profiles[name] for name in names if name.lower() not in types]
+    context = csv_types.Context(files[0], first.delimiter, first.first_row, untyped, read)
     _refuse_totals(context)
-    dates = csv_dates.convert(session, rows, context)
-    converted = {
-        column.name: dates.get(column.name)
-        or csv_types.number(column, context)
-        or csv_types.other(column, context)
-        for column in context.profiles
-    }
-    empty = [name for name in first.unnamed if not profiles[name].forms]
-    changes = [
-        f"{sql} AS {identifier(name)}"
-        for name, sql in converted.items()
-        if name not in empty and sql != identifier(name)
-    ]
-    columns = "*" + _clause("EXCLUDE", list(map(identifier, empty))) + _clause("REPLACE", changes)
-    return f"SELECT {columns} FROM ({rows}){_without_empty_rows(list(profiles.values()))}"
+    dates = csv_dates.convert(session, _rows(layouts, types, read), context)
+    dropped = [identifier(name) for name in first.unnamed if not profiles[name].forms]
+    changes = []
+    for column in untyped:
+        found = (
+            dates.get(column.name) or csv_types.number(column, context) or csv_types.other(column, context)
+        )
+        if found.cells == column.quoted:  # The reader converts clean cells faster than a cast does.
+            types[column.name.lower()] = found.type or "VARCHAR"
+        elif column.quoted not in dropped:
+            changes.append(f"{found.sql} AS {column.quoted}")
+    columns = "*" + _clause("EXCLUDE", dropped) + _clause("REPLACE", changes)
+    return f"SELECT {columns} FROM ({_rows(layouts, types, read)}){_without_empty_rows([*profiles.values()])}"
 
 
 def _common_names(layouts: Mapping[str, Layout], read: ReadOptions) -> list[str]:
@@ -114,17 +116,20 @@ def _stated_types(read: ReadOptions, names: Sequence[str]) -> dict[str, object]:
         raise KnnSqlError(
             f"the reader option types is {types!r}; write it as in {remedy('types', {'zip': 'VARCHAR'})}"
         )
+    for name in types:
+        if str(name).lower() not in map(str.lower, names):
+            raise KnnSqlError(f"the reader option types names {name!r}, but the file has no such column")
     return {str(name).lower(): kind for name, kind in types.items()}
 
 
-def _rows(layouts: Mapping[str, Layout], stated: Mapping[str, object], read: ReadOptions) -> str:
-    """Every row as text, but for the columns whose type the user gave."""
+def _rows(layouts: Mapping[str, Layout], types: Mapping[str, object], read: ReadOptions) -> str:
+    """Every row as text, but for the columns that ``types`` names."""
     passed = {name: value for name, value in read.items() if name not in _APPLIED_HERE}
     if is_on(read, "null_padding"):
         passed.setdefault("parallel", False)  # DuckDB's condition for padding rows that may span lines
     scans = []
     for layout, files in itertools.groupby(layouts, key=layouts.__getitem__):
-        columns = {name: stated.get(name.lower(), "VARCHAR") for name in layout.names}
+        columns = {name: types.get(name.lower(), "VARCHAR") for name in layout.names}
         scans.append(scan("read_csv", list(files), {**layout.options(), **passed, "columns": columns}))
     return " UNION ALL BY NAME ".join(scans)
 
@@ -139,6 +144,12 @@ def _check_rejects(session: Session) -> bool:
             problem = _REMEDIES.get(kind, f"cannot be read: {message}")
             raise KnnSqlError(f"line {line} of {file!r}, {text.strip()[:60]!r}, {problem}")
     return bool(rejects)
+
+
+def _refuse_if_unread(file: str, profiles: Iterable[csv_cells.Profile]) -> None:
+    # When the header ends in one way and the rows in another, the reader may find no row and say nothing.
+    if not any(column.forms for column in profiles):
+        raise KnnSqlError(f"{file!r} {_MIXED_LINE_ENDS}")
 
 
 def _refuse_totals(context: csv_types.Context) -> None:
@@ -167,9 +178,6 @@ def _reader_failure(error: KnnSqlError, files: Sequence[str]) -> KnnSqlError:
     if "Invalid unicode" in report:
         return KnnSqlError(f"{file!r} {_REMEDIES['INVALID ENCODING']}")
     if "reached an invalid state" in report:
-        return KnnSqlError(
-            f"{file!r} is not well-formed CSV: it may mix Windows and Unix line ends; save it again,"
-            f" or read it leniently with {remedy('strict_mode', False)}"
-        )
+        return KnnSqlError(f"{file!r} {_MIXED_LINE_ENDS}")
     cause = re.split(r"\n\n|\nPossible|\nCandidates", report)[0]
     return KnnSqlError(f"cannot read {file!r}: {' '.join(cause.split())}", error.sql)

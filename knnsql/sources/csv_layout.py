@@ -30,6 +30,7 @@ _DIALECT_OPTIONS = (
     "skip",
 )
 _HEAD_ROWS = 50
+_MOST_COLUMNS = 10_000
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 
 
@@ -46,13 +47,15 @@ class Layout:
     delimiter: str
     skip: int
     header: bool
+    new_line: str | None
     names: Row
     unnamed: Row
     first_row: Row = field(compare=False)
 
     def options(self) -> dict[str, object]:
         """The options with which ``read_csv`` reads the table."""
-        return {**_DIALECT, "delim": self.delimiter, "skip": self.skip, "header": self.header}
+        found = {"delim": self.delimiter, "skip": self.skip, "header": self.header, "new_line": self.new_line}
+        return {**_DIALECT, **found}
 
 
 def find(session: Session, file: str, read: ReadOptions) -> Layout:
@@ -69,7 +72,7 @@ def find(session: Session, file: str, read: ReadOptions) -> Layout:
 
     has_header = is_on(read, "header", default=True)
     start = 0 if "skip" in read else _first_full_row(rows)
-    skip = int(str(read.get("skip", start)))
+    skip = _count(read.get("skip", start))
     # The reader leaves out blank lines, but `skip` counts them.
     for _ in range(_HEAD_ROWS):
         probe = {**dialect, "delim": delimiter, "skip": skip, "header": True}
@@ -88,17 +91,33 @@ def find(session: Session, file: str, read: ReadOptions) -> Layout:
     names = tuple(cell or f"column{position}" for position, cell in enumerate(cells))
     refuse_repeated(names, repr(file))
     unnamed = tuple(name for name, cell in zip(names, cells, strict=True) if has_header and not cell)
-    return Layout(delimiter, skip, has_header, names, unnamed, next(filter(any, body), ()))
+    new_line = _line_end(session, file, probe, len(top)) if body and "\n" in "".join(rows[0]) else None
+    return Layout(delimiter, skip, has_header, new_line, names, unnamed, next(filter(any, body), ()))
+
+
+def _line_end(session: Session, file: str, dialect: ReadOptions, width: int) -> str:
+    """DuckDB takes the first line break for the file's kind, even in a quoted name, and finds no row."""
+    columns = {f"c{position}": "VARCHAR" for position in range(width)}
+    windows = {**dialect, "columns": columns, "new_line": r"\r\n", "ignore_errors": True}
+    return r"\r\n" if session.rows(f"{scan('read_csv', [file], windows)} LIMIT 1") else r"\n"
+
+
+def _count(skip: object) -> int:
+    if not str(skip).isdecimal():
+        raise KnnSqlError(f"the reader option skip is {skip!r}; use the number of lines above the header")
+    return int(str(skip))
 
 
 def _head(session: Session, file: str, dialect: ReadOptions, limit: int, width: int = 32) -> list[Row]:
     # With a null string that no cell has, NULL marks the end of a row and an empty cell stays ''.
     lenient = {"null_padding": True, "strict_mode": False, "parallel": False, "nullstr": "\x01"}
     columns = {f"c{position}": "VARCHAR" for position in range(width)}
-    options = {"header": False, **dialect, **lenient, "columns": columns}
+    options = {"header": False, **dialect, **lenient, "columns": columns, "hive_partitioning": False}
     rows = session.rows(f"{scan('read_csv', [file], options)} LIMIT {limit}")
     if any(row[-1] is not None for row in rows):
-        return _head(session, file, dialect, limit, width * 4)
+        if width > _MOST_COLUMNS:
+            raise KnnSqlError(f"{file!r} has more than {_MOST_COLUMNS:,} columns; save it as Parquet")
+        return _head(session, file, dialect, limit, min(width * 4, _MOST_COLUMNS + 1))
     return [tuple(cell.strip() for cell in row if cell is not None) for row in rows]
 
 

@@ -9,15 +9,29 @@ from knnsql.quoting import identifier, literal
 from knnsql.sources.csv_cells import MISSING, Profile
 from knnsql.sources.readers import ReadOptions, remedy
 
-INTEGERS = ("integer", "zero_padded", "huge_integer")
+INTEGERS = ("integer", "zero_padded", "huge_integer", "spaced")
 _POINTS = ("point", "point_grouped")
 _COMMAS = ("comma", "comma_grouped")
 NUMBERS = (*INTEGERS, *_POINTS, *_COMMAS, "point_or_thousands", "comma_or_thousands")
 DATES = ("date", "timestamp", "zoned_timestamp", "spelled_date")
 
+_GROUP_MARKS = "' \u202f"
+
 # Two different words at most, each far rarer than the values: anything commoner may be a label.
 _MOST_STRAYS = 2
 _VALUES_PER_STRAY = 10
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """SQL for a column's values: ``cells``, cast to ``type`` if there is one."""
+
+    cells: str
+    type: str | None = None
+
+    @property
+    def sql(self) -> str:
+        return f"CAST({self.cells} AS {self.type})" if self.type else self.cells
 
 
 @dataclass(frozen=True)
@@ -57,25 +71,26 @@ def values_of(column: Profile, forms: Sequence[str], context: Context) -> str | 
     return f"CASE WHEN NOT ({' OR '.join(absent)}) THEN {column.text} END" if absent else column.text
 
 
-def number(column: Profile, context: Context) -> str | None:
-    """SQL for the column as numbers, or None if it holds something else."""
+def number(column: Profile, context: Context) -> Conversion | None:
+    """The column as numbers, or None if it holds something else."""
     whole = column.count(INTEGERS) == column.count(NUMBERS)
     if whole and "zero_padded" in column.forms:
         return None
     cells = values_of(column, NUMBERS, context)
     if cells is None:
         return None
-    if whole:
-        return f"CAST({cells} AS {'HUGEINT' if 'huge_integer' in column.forms else 'BIGINT'})"
-    decimal = _decimal_mark(column, context)
-    group, name, other = (",", "point", "comma") if decimal == "." else (".", "comma", "point")
-    if column.count([f"{name}_grouped", f"{other}_grouped", f"{other}_or_thousands"]):
-        cells = f"translate({cells}, {literal(group + chr(39) + ' ' + chr(0x202F))}, '')"
-    return f"CAST({cells if decimal == '.' else f'''replace({cells}, ',', '.')'''} AS DOUBLE)"
+    decimal = "." if whole else _decimal_mark(column, context)
+    group, doubtful = (",", "comma_or_thousands") if decimal == "." else (".", "point_or_thousands")
+    if column.count(["spaced", "point_grouped", "comma_grouped", doubtful]):
+        cells = f"translate({cells}, {literal(group + _GROUP_MARKS)}, '')"
+    if decimal == ",":
+        cells = f"replace({cells}, ',', '.')"
+    kind = "DOUBLE" if not whole else "HUGEINT" if "huge_integer" in column.forms else "BIGINT"
+    return Conversion(cells, kind)
 
 
-def other(column: Profile, context: Context) -> str:
-    """SQL for a column that holds neither numbers nor dates."""
+def other(column: Profile, context: Context) -> Conversion:
+    """A column that holds neither numbers nor dates."""
     for forms, kind in (
         (["boolean"], "BOOLEAN"),
         (["time"], "TIME"),
@@ -83,11 +98,11 @@ def other(column: Profile, context: Context) -> str:
         (["integer_list", "number_list"], "DOUBLE[]"),
     ):
         if "word" not in column.forms and (cells := values_of(column, forms, context)):
-            return f"CAST({cells} AS {kind})"
+            return Conversion(cells, kind)
     # Yes and no stay the user's words, in one spelling.
     if set(column.forms) <= {"yes", "no"} and any(t.least != t.greatest for t in column.forms.values()):
-        return f"lower({column.text})"
-    return column.text
+        return Conversion(f"lower({column.text})")
+    return Conversion(column.text)
 
 
 def _decimal_mark(column: Profile, context: Context) -> str:
