@@ -35,7 +35,7 @@ def write_lines(file: Path, millions: int) -> None:
 
 def mine(folder: Path, memory_limit: str | None, threads: int) -> None:
     db = harness.connect(threads)
-    db.con.execute(f"SET temp_directory = {literal(folder / 'spill')}")
+    db.con.execute(f"SET enable_progress_bar = false; SET temp_directory = {literal(folder / 'spill')}")
     if memory_limit:
         db.con.execute(f"SET memory_limit = {literal(memory_limit)}")
     db.con.execute(f"""

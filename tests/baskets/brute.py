@@ -68,7 +68,7 @@ def rules(
 
 
 def random_baskets(seed):
-    """Dense baskets for even seeds and sparse for odd: with repeats, empty ones, and items that imply others."""
+    """Dense for even seeds and sparse for odd: with repeats, empty baskets and items that imply others."""
     rng = np.random.default_rng(seed)
     if seed % 2 == 0:
         chances = rng.uniform(0.1, 0.9, rng.integers(3, 8))

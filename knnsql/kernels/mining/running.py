@@ -1,10 +1,12 @@
 """Run the mining loops: interpreted or compiled, on several threads, and so that they can be stopped."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from math import inf
 from types import SimpleNamespace
@@ -31,6 +33,12 @@ _INTERPRETED = SimpleNamespace(
 SMALL_LINES = 20_000
 INTERPRETER_SECONDS = 0.6
 POLL_SECONDS = 0.05
+
+
+@cache
+def _overseers(process: int) -> ThreadPoolExecutor:
+    # Reused, since each new thread gets a malloc arena that keeps what it frees. Keyed by process for forks.
+    return ThreadPoolExecutor(thread_name_prefix="knnsql-mining")
 
 
 def run(job: Callable[["Runner"], Result], lines: int, threads: int) -> Result:
@@ -72,10 +80,9 @@ class Runner:
             return None if self.stop[0] else work(task)
 
         deadline = time.monotonic() + self._seconds
-        overseer = ThreadPoolExecutor(1)
         try:
             self._check_ctrl_c()
-            results = overseer.submit(map_threads, unless_stopped, tasks, self.threads)
+            results = _overseers(os.getpid()).submit(map_threads, unless_stopped, tasks, self.threads)
             while not wait([results], POLL_SECONDS).done:
                 self._check_ctrl_c()
                 if time.monotonic() > deadline:
@@ -84,6 +91,3 @@ class Runner:
         except BaseException:
             self.stop[0] = 1
             raise
-        finally:
-            # Without waiting: a loop sees `stop` in a moment, but one that is being compiled does not.
-            overseer.shutdown(wait=False)
