@@ -18,7 +18,7 @@ MISSING = 0.1
 
 
 def table(rows: int, features: int) -> pd.DataFrame:
-    """Noisy mixtures of four hidden factors, scaled to run from 0 to 1, so that neighbours have something to tell."""
+    """Noisy mixtures of four hidden factors, so that neighbours have something to tell, scaled from 0 to 1."""
     rng = np.random.default_rng(0)
     values = rng.normal(size=(rows, 4)) @ rng.normal(size=(4, features)) + rng.normal(
         0, 0.5, (rows, features)

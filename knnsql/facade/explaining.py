@@ -14,9 +14,9 @@ class ExplainingMethods(StoredModel):
     ) -> DuckDBPyRelation:
         """A row for each voter of each row of ``data``, by distance and then key.
 
-        Adds the columns of ``neighbors``, then ``vote_share`` and ``contributions``. The vote shares of a class
-        add up to its predicted probability. ``contributions`` lists each ``feature`` with the row's ``value``,
-        the ``neighbor_value`` and its ``share`` of the distance, largest first.
+        Adds the columns of ``neighbors``, then ``vote_share`` and ``contributions``. A class's vote shares
+        add up to its predicted probability. ``contributions`` lists each ``feature`` with the row's
+        ``value``, the ``neighbor_value`` and its ``share`` of the distance, largest first.
         """
         return self._ask("knn_explain", data, read, prefix=prefix)
 
@@ -25,6 +25,6 @@ class ExplainingMethods(StoredModel):
     ) -> DuckDBPyRelation:
         """Every column of ``data``, plus ``kth_distance`` and ``lof``, the local outlier factor.
 
-        ``lof`` is about 1 for a row that is as crowded as its ``k`` neighbours, and higher for a lonelier one.
+        ``lof`` is about 1 for a row as crowded as its ``k`` neighbours, and higher for a lonelier one.
         """
         return self._ask("knn_outliers", data, read, prefix=prefix)

@@ -26,7 +26,7 @@ class ImputingMethods(Connected):
         categorical: Columns | None = None,
         read: ReadOptions | None = None,
     ) -> DuckDBPyRelation:
-        """``data`` with each NULL or NaN filled from the nearest rows that have the value: their mean or vote.
+        """``data`` with each NULL or NaN filled by the mean or vote of the nearest rows that have the value.
 
         Rows are compared on the features that the incomplete row has. Warns of any feature that has no value
         to impute from, and so stays NULL.

@@ -2,12 +2,13 @@
 
 from duckdb import DuckDBPyRelation
 
+from knnsql.facade.display import NotebookDisplay
 from knnsql.facade.explaining import ExplainingMethods
 from knnsql.facade.scoring import ScoringMethods
 from knnsql.sources import Data, ReadOptions
 
 
-class Model(ScoringMethods, ExplainingMethods):
+class Model(ScoringMethods, ExplainingMethods, NotebookDisplay):
     """A fitted k-NN model. Get one from ``db.fit``, ``db.tune`` or ``db.load``.
 
     Results are lazy DuckDB relations: ``.df()`` runs one, and ``.sql_query()`` shows its SQL. A method that is

@@ -7,7 +7,6 @@ import numpy as np
 import oracle
 import pandas as pd
 import pytest
-
 from everyday.tables import FEATURES, people, store
 
 
@@ -77,9 +76,11 @@ def test_tied_voters_all_appear_by_distance_then_key(con):
 def test_values_are_shown_as_the_user_wrote_them(con):
     con.execute("""
         CREATE TABLE train AS FROM (VALUES
-            (DATE '2020-01-01', 10.5, 'o''hare', [1, 2, 3, 4, 5], 'a'), (DATE '2020-01-11', 20.5, NULL, [1, 2, 3, 4, 6], 'b')
+            (DATE '2020-01-01', 10.5, 'o''hare', [1, 2, 3, 4, 5], 'a'),
+            (DATE '2020-01-11', 20.5, NULL, [1, 2, 3, 4, 6], 'b')
         ) AS t("Sold on", "m²", airport, vector, y);
-        CREATE TABLE q AS SELECT DATE '2020-01-02' AS "sold on", NULL::DOUBLE AS "m²", 'o''hare' AS airport, [1, 2, 3, 4, 5] AS vector
+        CREATE TABLE q AS SELECT DATE '2020-01-02' AS "sold on", NULL::DOUBLE AS "m²",
+            'o''hare' AS airport, [1, 2, 3, 4, 5] AS vector
     """)
     fit(con, "target := 'y', k := 1, metric := 'manhattan'")
     [(parts,)] = con.sql("SELECT contributions FROM knn_explain('m', 'q')").fetchall()

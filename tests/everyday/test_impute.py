@@ -9,11 +9,11 @@ import numpy as np
 import oracle
 import pandas as pd
 import pytest
+from clients import DUCKDB
+from everyday.tables import FEATURES, people, store
 from sklearn.impute import KNNImputer
 
 import knnsql
-from clients import DUCKDB
-from everyday.tables import FEATURES, people, store
 
 
 def naive_impute(frame, features, k):
@@ -58,8 +58,8 @@ def test_every_type_is_kept(con):
     con.execute("""
         SET TimeZone = 'America/Sao_Paulo';
         CREATE TABLE t (
-            "Small n" TINYINT, price DECIMAL(5, 2), ratio FLOAT, day DATE, seen TIMESTAMPTZ, opens TIME, wait INTERVAL,
-            ok BOOLEAN, size ENUM('s', 'l'), "it's" VARCHAR
+            "Small n" TINYINT, price DECIMAL(5, 2), ratio FLOAT, day DATE, seen TIMESTAMPTZ, opens TIME,
+            wait INTERVAL, ok BOOLEAN, size ENUM('s', 'l'), "it's" VARCHAR
         );
         INSERT INTO t VALUES
             (-1, 1.25, 1, '2020-01-01', '2020-01-01 10:00', '10:00', '1 hour', true, 'l', 'o''hare'),
@@ -76,8 +76,8 @@ def test_every_type_is_kept(con):
 
 def test_the_key_and_excluded_columns_are_neither_compared_nor_filled(con):
     con.execute("""
-        CREATE TABLE t AS FROM (VALUES (1, 0, 10, 'a'), (90, 5, 20, 'b'), (NULL, 9, 30, NULL), (2, 4, NULL, 'a'))
-            AS t(id, x, v, label)
+        CREATE TABLE t (id, x, v, label) AS
+        VALUES (1, 0, 10, 'a'), (90, 5, 20, 'b'), (NULL, 9, 30, NULL), (2, 4, NULL, 'a')
     """)
     rows = con.sql("FROM knn_impute('t', exclude := 'label', k := 1)").fetchall()
     assert rows[2:] == [(None, 9, 30, None), (2, 4, 20, "a")]

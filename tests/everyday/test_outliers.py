@@ -5,9 +5,8 @@ import numpy as np
 import oracle
 import pandas as pd
 import pytest
-from sklearn.neighbors import LocalOutlierFactor
-
 from everyday.tables import people, store
+from sklearn.neighbors import LocalOutlierFactor
 
 
 def naive_lof(train, queries, features, k, **options):
