@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, cast, get_args
 
 from duckdb import DuckDBPyRelation
 
@@ -54,7 +54,7 @@ def write(
     rows = unique_name("rows")
     with _replacing(Path(path).expanduser().resolve()) as draft, translated_errors():
         copy = f"COPY (SELECT {', '.join(columns)} FROM {rows}) TO {literal(draft)} ({options})"
-        [(count,)] = relation.query(rows, copy).fetchall()
+        [(count,)] = cast(DuckDBPyRelation, relation.query(rows, copy)).fetchall()
     return count
 
 

@@ -21,6 +21,7 @@ from knnsql.facade.database import Database, connect
 from knnsql.quoting import literal
 from knnsql.session import Session, Source
 from knnsql.sources.files import matching
+from knnsql.sources.readers import Labels
 
 
 @dataclass
@@ -46,13 +47,13 @@ class Job:
                 Session(db.con).execute(f"SET {setting} = {literal(value)}")
         return db
 
-    def input(self, name: str, read: sources.ReadOptions | None = None) -> Source:
+    def input(self, name: str, read: sources.ReadOptions | None = None, labels: Labels = tuple) -> Source:
         """Open a table, file or glob, or standard input as ``-``. ``read`` adds to ``--read``."""
         if name == "-" or Path(name).is_fifo():
             name = self._spooled(name)
         self._protect(name)
         with terminal.progress(self.db.con):
-            return sources.resolve(Session(self.db.con), name, {**self.read, **(read or {})})
+            return sources.resolve(Session(self.db.con), name, {**self.read, **(read or {})}, labels)
 
     def _spooled(self, name: str) -> str:
         # A pipe can be read only once, and a file is read several times.
@@ -69,14 +70,15 @@ class Job:
         ):
             raise KnnSqlError(f"output {self.output!r} would replace input {name!r}; choose another name")
 
-    def columns(self, source: Source) -> list[str]:
-        """The names of an input's columns."""
-        return Session(self.db.con).call("query_table", source).columns
+    def columns(self, source: Source) -> dict[str, str]:
+        """The name and type of each of an input's columns."""
+        table = Session(self.db.con).call("query_table", source)
+        return dict(zip(table.columns, map(str, table.types), strict=True))
 
     def emit(self, relation: DuckDBPyRelation, extends: Source | None = None) -> int:
         """Write the result to ``-o`` or print it, and return its row count. It may extend an input's rows."""
         if self.output is None and sys.stdout.isatty():
-            return terminal.print_table(self.db.con, relation, self.columns(extends) if extends else [])
+            return terminal.print_table(self.db.con, relation, [*self.columns(extends)] if extends else [])
         if self.output is None:
             return terminal.print_csv(self.db.con, relation, self.formulas)
         with terminal.progress(self.db.con):

@@ -113,12 +113,21 @@ def model_and_data(
     to a saved model.
     """
     source = job.input(train)
-    data = None if new is None else job.input(new, read_new)
     if is_model(job, source):
-        return _saved(job, train, {name: options[name] for name in options if name not in adjustable}), data
+        model = _saved(job, train, {name: options[name] for name in options if name not in adjustable})
+        features = model.header["features"]
+        return model, _asked(job, new, read_new, {feature["name"]: feature["type"] for feature in features})
     if labelled:
         require_target(options)
+    data = _asked(job, new, read_new, job.columns(source))
     return fitted(job, source, **options), data
+
+
+def _asked(
+    job: Job, new: str | None, read: Mapping[str, object], trained: Mapping[str, str]
+) -> Source | None:
+    text = [name for name, kind in trained.items() if kind.startswith(("VARCHAR", "ENUM"))]
+    return None if new is None else job.input(new, read, lambda: text)
 
 
 def is_model(job: Job, source: Source) -> bool:

@@ -19,6 +19,8 @@ _MAY_BE_UNTIDY = r"^$|^\s|\s$|[\x{a0}\x{300}-\x{36f}\x{653}-\x{655}\x{1100}-\x{1
 _EXPONENT = r"([eE][-+]?\d+)?"
 _TIME = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?"
 _AND_TIME = rf"([ T]{_TIME}( ?[AaPp][Mm])?)?"
+_REAL = rf"-?(\d+\.?\d*|\.\d+){_EXPONENT}"
+_DAY = r"[0-3]?\d"
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
 
 # For cells that start with a digit, a sign or a bracket, in order. "point" and "comma" are decimal marks.
@@ -26,7 +28,7 @@ _NUMERIC_FORMS = {
     "point_or_thousands": r"[-+]?[1-9]\d{0,2}\.\d{3}",
     "point": rf"[-+]?((\d+\.\d*|\.\d+){_EXPONENT}|\d+[eE][-+]?\d+|(?i:inf|infinity))",
     "date": r"\d{4}(-\d\d?-|/\d\d?/)\d\d?",
-    "zero_padded": r"0\d+",
+    "code": r"0\d+|\+\d{8,}",  # a leading zero, or a phone number
     "integer": r"[-+]?\d{1,18}",
     "huge_integer": r"[-+]?\d{1,38}",
     "comma_or_thousands": r"[-+]?[1-9]\d{0,2},\d{3}",
@@ -37,18 +39,18 @@ _NUMERIC_FORMS = {
     "point_grouped": r"[-+]?[1-9]\d{0,2}([,' \x{202f}]\d{3})+(\.\d+)?",
     "comma_grouped": r"[-+]?[1-9]\d{0,2}([.' \x{202f}]\d{3})+(,\d+)?",
     "spelled_date": (
-        rf"(\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{{4}}|\d\d\.\d\d\.\d\d|\d{{4}}[-./]\d\d?[-./]\d\d?"
-        rf"|\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?){_AND_TIME}"
+        rf"({_DAY}[-/]{_DAY}[-/]\d\d(\d\d)?|{_DAY}\.{_DAY}\.\d{{4}}|[0-3]\d\.[01]\d\.\d\d"
+        rf"|\d{{4}}[-./]{_DAY}[-./]{_DAY}|{_DAY}[- ]{_MONTH}[- ]\d\d(\d\d)?){_AND_TIME}"
     ),
     "time": r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?",
-    "integer_list": r"\[ *-?\d+( *, *-?\d+)* *\]",
-    "number_list": rf"\[ *-?[\d.]+{_EXPONENT}( *, *-?[\d.]+{_EXPONENT})* *\]",
+    "integer_list": r"\[ *-?\d{1,18}( *, *-?\d{1,18})* *\]",
+    "number_list": rf"\[ *{_REAL}( *, *{_REAL})* *\]",
     "word": "#[A-Z/0]+[!?]",  # a spreadsheet's error, such as #DIV/0!
 }
 # Forms whose pattern matches nothing that would be read in another way.
 _SELF_EVIDENT = (
     "date",
-    "zero_padded",
+    "code",
     "comma",
     "timestamp",
     "zoned_timestamp",

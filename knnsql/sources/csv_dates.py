@@ -18,7 +18,7 @@ _ORDERS = [
     for first, second in ("dm", "md")
 ]
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %I:%M%p"]
-_UNUSUAL = ("integer", "zero_padded", "other")
+_UNUSUAL = ("integer", "code", "other")
 _SURELY_DATES = 1000
 
 
@@ -36,7 +36,7 @@ def convert(session: Session, rows: str, context: Context) -> dict[str, Conversi
     for column in context.profiles:
         if cells := values_of(column, [*DATES, *_forms_as_stated(session, column, context)], context):
             readings[column.name] = (column, _readings(session, rows, column, cells, context))
-        else:
+        elif column.name.lower() not in context.labels:
             _refuse_nearly_dates(column, context)
     # A column in which only one order works settles it for the whole file.
     orders = {

@@ -6,7 +6,7 @@ column to the type that all of its cells, and not a sample of them, have.
 
 import itertools
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 
 from knnsql.errors import KnnSqlError
 from knnsql.quoting import identifier
@@ -33,7 +33,10 @@ _APPLIED_HERE = {"delim", "skip", "header", "names", "types", "union_by_name", "
 _MOST_REJECTS = 1000
 _REMEDIES = {
     "MISSING COLUMNS": f"has too few cells; mend it, or pad it with {remedy('null_padding', True)}",
-    "TOO MANY COLUMNS": "has more cells than the header; quote any cell that holds the delimiter",
+    "TOO MANY COLUMNS": (
+        "has more cells than the header; quote any cell that holds the delimiter or, if the table starts"
+        f" lower down, count the lines above its header, as in {remedy('skip', 2)}"
+    ),
     "UNQUOTED VALUE": (
         f"has a quote that is not closed or doubled; mend it, or set quote or escape: {remedy('quote', '')}"
     ),
@@ -47,7 +50,7 @@ _MIXED_LINE_ENDS = (
 )
 
 
-def select(session: Session, files: Sequence[str], read: ReadOptions) -> str:
+def select(session: Session, files: Sequence[str], read: ReadOptions, labels: Set[str]) -> str:
     """The query that reads ``files`` as one table, with their columns matched by name."""
     read = {_SYNONYMS.get(str(name).lower(), str(name).lower()): value for name, value in read.items()}
     if _UNAIDED & read.keys():
@@ -55,15 +58,15 @@ def select(session: Session, files: Sequence[str], read: ReadOptions) -> str:
     # On a cursor, an error cannot abort the user's transaction and the table of rejected lines vanishes.
     with session.con.cursor() as cursor:
         try:
-            return _select(Session(cursor), files, read)
+            return _select(Session(cursor), files, read, labels)
         except KnnSqlError as error:
             if error.sql is None:
                 raise
             raise _reader_failure(error, files) from error
 
 
-def _select(session: Session, files: Sequence[str], read: ReadOptions) -> str:
-    layouts = {file: csv_layout.find(session, file, read) for file in files}
+def _select(session: Session, files: Sequence[str], read: ReadOptions, labels: Set[str]) -> str:
+    layouts = csv_layout.of_files(session, files, read)
     first = layouts[files[0]]
     names = _common_names(layouts, read)
     types = _stated_types(read, names)
@@ -76,7 +79,7 @@ def _select(session: Session, files: Sequence[str], read: ReadOptions) -> str:
         _refuse_if_unread(files[0], profiles.values())
 
     untyped = [profiles[name] for name in names if name.lower() not in types]
-    context = csv_types.Context(files[0], first.delimiter, first.first_row, untyped, read)
+    context = csv_types.Context(files[0], first.delimiter, first.first_row, untyped, read, labels)
     _refuse_totals(context)
     dates = csv_dates.convert(session, _rows(layouts, types, read), context)
     dropped = [identifier(name) for name in first.unnamed if not profiles[name].forms]
@@ -179,5 +182,5 @@ def _reader_failure(error: KnnSqlError, files: Sequence[str]) -> KnnSqlError:
         return KnnSqlError(f"{file!r} {_REMEDIES['INVALID ENCODING']}")
     if "reached an invalid state" in report:
         return KnnSqlError(f"{file!r} {_MIXED_LINE_ENDS}")
-    cause = re.split(r"\n\n|\nPossible|\nCandidates", report)[0]
+    cause = re.sub("Original Line: .*", "", re.split(r"\n\n|\nPossible|\nCandidates", report)[0])
     return KnnSqlError(f"cannot read {file!r}: {' '.join(cause.split())}", error.sql)

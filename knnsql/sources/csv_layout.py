@@ -6,6 +6,7 @@ the rows above a ragged one, splits ``1,5;2,5`` at the commas and takes ``title;
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -58,9 +59,24 @@ class Layout:
         return {**_DIALECT, **found}
 
 
-def find(session: Session, file: str, read: ReadOptions) -> Layout:
-    """Work out whatever ``read`` does not say."""
+def of_files(session: Session, files: Sequence[str], read: ReadOptions) -> dict[str, Layout]:
+    """The layout of each file, as far as ``read`` does not give it."""
     dialect = {**_DIALECT, **{name: read[name] for name in _DIALECT_OPTIONS if name in read}}
+    first = _find(session, files[0], dialect, read)
+
+    def like_first(file: str) -> bool:
+        # Under a blank line, the header would come again as the first row of data.
+        options = {**dialect, "delim": first.delimiter}
+        top, below = (_head(session, file, {**options, "header": skipped}, 1) for skipped in (False, True))
+        return not first.skip and not first.new_line and top == [first.names] != below
+
+    return {
+        file: first if file == files[0] or like_first(file) else _find(session, file, dialect, read)
+        for file in files
+    }
+
+
+def _find(session: Session, file: str, dialect: ReadOptions, read: ReadOptions) -> Layout:
     delimiters = [str(read["delim"])] if "delim" in read else _DELIMITERS
     heads = {each: _head(session, file, {**dialect, "delim": each}, _HEAD_ROWS) for each in delimiters}
     delimiter = max(heads, key=lambda each: _rows_that_agree(heads[each]))
@@ -72,33 +88,34 @@ def find(session: Session, file: str, read: ReadOptions) -> Layout:
 
     has_header = is_on(read, "header", default=True)
     start = 0 if "skip" in read else _first_full_row(rows)
-    skip = _count(read.get("skip", start))
-    # The reader leaves out blank lines, but `skip` counts them.
-    for _ in range(_HEAD_ROWS):
-        probe = {**dialect, "delim": delimiter, "skip": skip, "header": True}
-        if _head(session, file, probe, 2) == rows[start + 1 : start + 3]:
-            break
-        skip += 1
-    else:
-        raise KnnSqlError(
-            f"cannot find the header of {file!r}; count the lines above it, as in {remedy('skip', 3)}"
-        )
-
+    stated = _count(read.get("skip", start))
+    skip = _lines_above(session, file, {**dialect, "delim": delimiter}, stated, rows[start + 1 : start + 3])
     top, body = rows[start], rows[start + has_header :]
     if has_header and "header" not in read:
         _refuse_data_as_header(file, top)
+        _refuse_doubtful_title(file, rows[:start], rows[start:], skip)
     cells = _names(top if has_header else ("",) * len(top), body, read)
     names = tuple(cell or f"column{position}" for position, cell in enumerate(cells))
     refuse_repeated(names, repr(file))
     unnamed = tuple(name for name, cell in zip(names, cells, strict=True) if has_header and not cell)
-    new_line = _line_end(session, file, probe, len(top)) if body and "\n" in "".join(rows[0]) else None
+    new_line = None
+    if body and "\n" in "".join(rows[0]):
+        new_line = _line_end(session, file, {**dialect, "delim": delimiter, "skip": skip}, len(top))
     return Layout(delimiter, skip, has_header, new_line, names, unnamed, next(filter(any, body), ()))
+
+
+def _lines_above(session: Session, file: str, dialect: ReadOptions, least: int, below: list[Row]) -> int:
+    """The ``skip`` that puts the rows ``below`` under the header: unlike rows, it counts blank lines."""
+    for skip in range(least, least + _HEAD_ROWS):
+        if _head(session, file, {**dialect, "skip": skip, "header": True}, 2) == below:
+            return skip
+    raise KnnSqlError(f"cannot find the header of {file!r}; count the lines above it: {remedy('skip', 3)}")
 
 
 def _line_end(session: Session, file: str, dialect: ReadOptions, width: int) -> str:
     """DuckDB takes the first line break for the file's kind, even in a quoted name, and finds no row."""
     columns = {f"c{position}": "VARCHAR" for position in range(width)}
-    windows = {**dialect, "columns": columns, "new_line": r"\r\n", "ignore_errors": True}
+    windows = {**dialect, "header": True, "columns": columns, "new_line": r"\r\n", "ignore_errors": True}
     return r"\r\n" if session.rows(f"{scan('read_csv', [file], windows)} LIMIT 1") else r"\n"
 
 
@@ -144,6 +161,16 @@ def _refuse_data_as_header(file: str, row: Row) -> None:
         raise KnnSqlError(
             f"the header of {file!r} holds the number {numbers[0]!r}; if the file has no header use"
             f" {remedy('header', False)}, and if these are its names use {remedy('header', True)}"
+        )
+
+
+def _refuse_doubtful_title(file: str, above: list[Row], table: list[Row], skip: int) -> None:
+    # Without numbers, nothing tells notes above a header from a header with gaps above a row.
+    doubtful = [row for row in above if sum(map(bool, row)) > 1 and len(row) == len(table[0])]
+    if doubtful and not any(_NUMBER.search(cell) for row in table for cell in row):
+        raise KnnSqlError(
+            f"the header of {file!r} may be {list(doubtful[0])} or {list(table[0])};"
+            f" count the lines above it, as in {remedy('skip', skip)}"
         )
 
 

@@ -1,7 +1,7 @@
 """Decide from a column's profile what it holds, and write the SQL that converts its text."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from knnsql.errors import PREFIX, KnnSqlError
@@ -9,7 +9,7 @@ from knnsql.quoting import identifier, literal
 from knnsql.sources.csv_cells import MISSING, Profile
 from knnsql.sources.readers import ReadOptions, remedy
 
-INTEGERS = ("integer", "zero_padded", "huge_integer", "spaced")
+INTEGERS = ("integer", "code", "huge_integer", "spaced")
 _POINTS = ("point", "point_grouped")
 _COMMAS = ("comma", "comma_grouped")
 NUMBERS = (*INTEGERS, *_POINTS, *_COMMAS, "point_or_thousands", "comma_or_thousands")
@@ -43,6 +43,7 @@ class Context:
     first_row: Sequence[str]
     profiles: Sequence[Profile]
     read: ReadOptions
+    labels: Set[str]
 
     def about(self, column: Profile) -> str:
         """The start of a message."""
@@ -53,6 +54,8 @@ def values_of(column: Profile, forms: Sequence[str], context: Context) -> str | 
     """SQL for the column's cells if all take one of ``forms``, but for missing marks and a stray word."""
     values = column.count(forms)
     if not values or set(column.forms) - {*forms, "missing", "word"}:
+        return None
+    if column.name.lower() in context.labels and column.count(["missing", "word"]):
         return None
     strays: list[str] = []
     if words := column.forms.get("word"):
@@ -74,7 +77,7 @@ def values_of(column: Profile, forms: Sequence[str], context: Context) -> str | 
 def number(column: Profile, context: Context) -> Conversion | None:
     """The column as numbers, or None if it holds something else."""
     whole = column.count(INTEGERS) == column.count(NUMBERS)
-    if whole and "zero_padded" in column.forms:
+    if whole and "code" in column.forms:
         return None
     cells = values_of(column, NUMBERS, context)
     if cells is None:

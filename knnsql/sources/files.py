@@ -7,7 +7,7 @@ from knnsql.errors import KnnSqlError
 from knnsql.quoting import identifier, literal
 from knnsql.session import Session, Source, unique_name
 from knnsql.sources import csv_files, tables
-from knnsql.sources.readers import ReadOptions, exactly, remedy, scan
+from knnsql.sources.readers import Labels, ReadOptions, exactly, remedy, scan
 
 _READERS = {
     "parquet": "read_parquet",
@@ -21,7 +21,7 @@ _READERS = {
 _NOT_TABLES = {"arrow", "db", "duckdb", "feather", "ods", "pdf", "pickle", "pkl", "sqlite", "xls", "zip"}
 
 
-def as_source(session: Session, name: str, read: ReadOptions) -> Source:
+def as_source(session: Session, name: str, read: ReadOptions, labels: Labels) -> Source:
     """Read a file, the files that a glob matches, or the Parquet files under a folder."""
     files = matching(session, name)
     if not files:
@@ -32,7 +32,7 @@ def as_source(session: Session, name: str, read: ReadOptions) -> Source:
     if others:
         raise KnnSqlError(f"{name!r} matches files for both {reader} and {others[0]}; narrow the pattern")
     if reader == "read_csv":
-        query = csv_files.select(session, files, read)
+        query = csv_files.select(session, files, read, {label.lower() for label in labels()})
     elif reader == "read_parquet":
         query = _select_parquet(session, files, _without_csv_options(session, read))
     else:

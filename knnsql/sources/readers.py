@@ -1,6 +1,6 @@
 """Write calls to DuckDB's file readers, and tell users how to pass options to them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from knnsql import quoting
@@ -8,6 +8,9 @@ from knnsql.errors import KnnSqlError
 
 ReadOptions: TypeAlias = Mapping[str, object]
 """Options for DuckDB's reader of a file, such as ``{"dateformat": "%d/%m/%Y"}``."""
+
+Labels: TypeAlias = Callable[[], Iterable[str]]
+"""Names the columns that a model knows as text. It is a function because only CSV files need the answer."""
 
 
 def scan(reader: str, files: Sequence[str], options: ReadOptions) -> str:

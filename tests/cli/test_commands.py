@@ -122,6 +122,15 @@ def test_messy_files_give_the_clean_files_predictions(run):
     assert predictions("train.csv asked.csv") == predictions("customers.csv new_customers.csv")
 
 
+@pytest.mark.parametrize("train", ["train.csv -t y -k 1", "model.parquet"])
+def test_a_word_that_was_a_category_in_training_is_not_read_as_missing(run, train):
+    Path("train.csv").write_text("pets,y\n1,a\nnone,b\nmany,c\n,d\n")
+    Path("asked.csv").write_text("pets\n1\nnone\n")
+    run("fit train.csv -t y -k 1 -o model.parquet")
+    file, _, options = train.partition(" ")
+    assert [row["prediction"] for row in run(f"predict {file} asked.csv {options}").rows] == ["a", "b"]
+
+
 def test_reader_options_for_all_inputs_and_for_new_alone(run):
     Path("train.csv").write_text("day,y\n01/02/2024,february\n02/01/2024,january\n")
     Path("asked.csv").write_text("day\n01/03/2024\n")

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import itertools
 import random
 from datetime import date
 from pathlib import Path
@@ -90,6 +91,8 @@ def test_no_row_is_lost_or_split_wrongly(load_text, text, names, rows):
         ("a,b\r\n1,2\n3,4\r\n", "line ends.*strict_mode"),
         ("a,b\r\n1,2\n3,4\n", "line ends.*strict_mode"),
         ("a,b\n1,2\r\n3,4\r\n", "line ends.*strict_mode"),
+        ("a,b,,,\nx,y,z,w,v\nq,r,s,t,u\n", r"header .* may be \['a', 'b'.*skip"),
+        ("Report,2025\na,b,c\n1,2,3\n", "line 2 .*skip"),
         ("", "is empty"),
         ("a,A\n1,2\n", '2 columns named "a"'),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "number '5.1'.*header=false"),
@@ -151,12 +154,24 @@ def test_a_compressed_file_and_any_extension(load):
 def test_files_of_a_glob_may_differ_in_layout_and_column_order(load):
     Path("1.csv").write_text("a,b\n1,x\n")
     Path("2.csv").write_text("Title;\nB;A\ny;2.5\n")
-    Path("3.csv").write_text("a,b\n3,z\n")
+    Path("3.csv").write_text("\na,b\n3,z\n")
     assert load("*.csv").fetchall() == [(1.0, "x"), (2.5, "y"), (3.0, "z")]
     Path("4.csv").write_text("a\n4\n")
     with pytest.raises(KnnSqlError, match=r"4\.csv' has no column \"b\""):
         load("*.csv")
     assert load("*.csv", union_by_name=True).fetchall()[-1] == (4.0, None)
+
+
+@pytest.mark.parametrize("ends", ["".join(ends) for ends in itertools.product("wu", repeat=4)])
+def test_mixed_line_ends_never_lose_a_row_in_silence(load_text, ends):
+    lines = zip(["a,b", "1,x", "2,y", "3,z"], ends, strict=True)
+    text = "".join(line + {"w": "\r\n", "u": "\n"}[end] for line, end in lines)
+    try:
+        rows = load_text(text).fetchall()
+    except KnnSqlError as refusal:
+        assert "strict_mode" in str(refusal)
+        rows = load_text(text, strict_mode=False).fetchall()
+    assert rows == [(1, "x"), (2, "y"), (3, "z")]
 
 
 def test_two_thousand_columns(load_text):
