@@ -53,12 +53,13 @@ CREATE OR REPLACE MACRO _knn_knnba(cells_name, min_support, min_confidence) AS T
     GROUP BY items.feature;
 
 -- `mutual_info` in nats and `chi2` (chi-squared over N) of each feature's items with the class.
+-- The terms are sorted before they are added, so that row order leaves no trace in the last digit.
 CREATE OR REPLACE MACRO _knn_association(cells_name) AS TABLE
     SELECT
         observed.feature,
-        greatest(fsum(observed.share * ln(observed.lift)), 0) AS mutual_info,
+        greatest(list_sum(list_sort(list(observed.share * ln(observed.lift)))), 0) AS mutual_info,
         -- The sum of (o - e)^2 / e over every cell equals this sum over the cells that have rows.
-        greatest(fsum(observed.share * (observed.lift - 1)), 0) AS chi2
+        greatest(list_sum(list_sort(list(observed.share * (observed.lift - 1)))), 0) AS chi2
     FROM (
         SELECT
             cells.feature,

@@ -77,10 +77,10 @@ CREATE OR REPLACE MACRO _knn_fair_header(model, data) AS TABLE
 CREATE OR REPLACE MACRO _knn_mean_target(model) AS TABLE
     SELECT _knn_mean(_knn_number(training.target)) AS mean FROM _knn_training_rows(model) AS training;
 
--- The squared distance from a list of probabilities to the truth, which is at position `actual` or nowhere.
+-- The squared distance from the probabilities, `votes` / `total`, to the truth, which is at position `actual` or nowhere.
 -- No prediction counts as probability 0 for every class.
-CREATE OR REPLACE MACRO _knn_brier(probabilities, actual) AS
-    coalesce(list_dot_product(probabilities, probabilities), 0) - 2 * coalesce(probabilities[actual], 0) + 1;
+CREATE OR REPLACE MACRO _knn_brier(votes, actual, total := 1) AS
+    coalesce(list_dot_product(votes, votes) / (total * total), 0) - 2 * coalesce(votes[actual] / total, 0) + 1;
 
 -- A score, unless its sum overflowed.
 CREATE OR REPLACE MACRO _knn_score(value) AS

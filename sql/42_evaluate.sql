@@ -101,7 +101,9 @@ CREATE OR REPLACE MACRO _knn_metrics(model, data, by_rarity, positive) AS TABLE
             SELECT
                 voted.input.actual, voted.input.unseen, voted.winner, landmarks.positive, landmarks.commonest,
                 voted.voters IS NULL AS unpredicted,
-                CASE WHEN landmarks.commonest IS NOT NULL THEN _knn_brier(voted.probabilities, voted.input.actual::BIGINT) END AS brier,
+                CASE WHEN landmarks.commonest IS NOT NULL THEN _knn_brier(
+                    list_transform(voted.probabilities, lambda _knn_p: coalesce(_knn_p, 0)), voted.input.actual::BIGINT
+                ) END AS brier,
                 coalesce(voted.probabilities[landmarks.positive], 0) AS chance,
                 CASE WHEN landmarks.commonest IS NULL THEN coalesce(voted.mean, landmarks.mean) - voted.input.actual END AS residual
             FROM _knn_voted(model, '_knn_judged_cases', '_knn_judged_rules') AS voted, _knn_landmarks AS landmarks

@@ -24,18 +24,17 @@ CREATE OR REPLACE MACRO _knn_at_each_k(found_name) AS TABLE
                 FROM (
                     SELECT
                         found.*,
-                        list_filter(
-                            range(1, len(found.voters.distances) + 1),
-                            lambda _knn_i: found.voters.distances[_knn_i] IS DISTINCT FROM found.voters.distances[_knn_i + 1]
+                        list_filter(range(1, len(found.voters.distances) + 1), lambda _knn_i:
+                            found.voters.distances[_knn_i] IS DISTINCT FROM found.voters.distances[_knn_i + 1]
                         ) AS ends,
-                        len(ends) = list_sum(found.voters.shares)::BIGINT AS untied
+                        len(ends) = len(found.voters.shares) AND len(ends) = list_sum(found.voters.shares)::BIGINT AS untied
                     FROM query_table(found_name) AS found
                 ) AS listed
             ) AS ending
         ) AS run
     ) AS stepped;
 
--- The sum of a list with an entry for each voter, as cast at one k. `step` is a row of _knn_at_each_k.
+-- The sum of a list with an entry for each voter, as cast at one k.
 CREATE OR REPLACE MACRO _knn_cast_sum(amounts, nearer, through, fraction) AS
     CASE WHEN fraction = 1 THEN list_sum(amounts[:through])
         ELSE coalesce(list_sum(amounts[:nearer]), 0) + fraction * list_sum(amounts[nearer + 1:through]) END;
@@ -84,7 +83,8 @@ CREATE OR REPLACE MACRO knn_choose_k(model, data := NULL, max_k := 25, scoring :
             ) AS polled
         ),
         -- `series` holds the lists to sum: the weights of each class that has a voter, or the weights and their residuals.
-        _knn_series AS (
+        -- It is materialised so that the steps below, which are max_k times the work, run on every thread.
+        _knn_series AS MATERIALIZED (
             SELECT
                 weighed.voters, weighed.first_k, weighed.last_k, rules.mode = 'amounts' AS amounts,
                 fallback.mean - weighed.actual AS fallback_residual,
@@ -108,23 +108,35 @@ CREATE OR REPLACE MACRO knn_choose_k(model, data := NULL, max_k := 25, scoring :
             SELECT
                 summed.*,
                 CASE WHEN summed.amounts THEN coalesce(summed.sums[2] / summed.sums[1], summed.fallback_residual) END AS residual,
-                CASE WHEN NOT summed.amounts THEN list_transform(summed.sums, lambda _knn_votes: _knn_votes / summed.total) END AS probabilities
-            FROM (SELECT sums.*, list_sum(sums.sums) AS total FROM _knn_sums AS sums) AS summed
+                CASE WHEN NOT summed.amounts THEN list_sum(summed.sums) END AS total,
+                summed.sums[summed.actual_at] AS actual_votes
+            FROM _knn_sums AS summed
         ),
-        _knn_by_k AS MATERIALIZED (
+        _knn_losses AS (
             SELECT
                 found.k,
-                _knn_score(favg(CASE WHEN found.amounts THEN abs(found.residual) ELSE (found.actual_at IS NULL OR found.actual_at <> _knn_winner(
-                    found.probabilities,
-                    list_max(found.probabilities),
-                    {labels: range(1, len(found.present) + 1), distances: found.class_distances},
-                    {class_rows: found.class_rows}
-                ))::DOUBLE END)) AS absolute,
-                _knn_score(favg(
-                    CASE WHEN found.amounts THEN found.residual * found.residual ELSE _knn_brier(found.probabilities, found.actual_at) END
-                )) AS squared
+                CASE
+                    WHEN found.amounts THEN abs(found.residual)
+                    -- Most votes are clear, and looking for the winner takes longer than all the sums.
+                    WHEN found.actual_votes > 0.501 * found.total THEN 0
+                    WHEN found.actual_at IS NULL OR found.actual_votes < 0.999 * list_max(found.sums) THEN 1
+                    ELSE list_transform(
+                        [list_transform(found.sums, lambda _knn_votes: _knn_votes / found.total)],
+                        lambda _knn_shares: found.actual_at <> _knn_winner(
+                            _knn_shares,
+                            list_max(_knn_shares),
+                            {labels: range(1, len(_knn_shares) + 1), distances: found.class_distances},
+                            {class_rows: found.class_rows}
+                        )
+                    )[1]::DOUBLE
+                END AS absolute,
+                CASE WHEN found.amounts THEN found.residual * found.residual ELSE _knn_brier(found.sums, found.actual_at, total := found.total) END AS squared
             FROM _knn_estimates AS found
-            GROUP BY found.k
+        ),
+        _knn_by_k AS (
+            SELECT losses.k, _knn_score(favg(losses.absolute)) AS absolute, _knn_score(favg(losses.squared)) AS squared
+            FROM _knn_losses AS losses
+            GROUP BY losses.k
         ),
         _knn_ranked AS (
             SELECT

@@ -12,28 +12,47 @@ CREATE OR REPLACE MACRO _knn_padded(table_name) AS TABLE
 CREATE OR REPLACE MACRO _knn_on_scaled_side(name, features, exclude) AS
     name = 'knnsql scaled' OR (name <> 'knnsql kept' AND _knn_is_scaled(name, features, exclude));
 
--- The problem with scaling the columns of one _knn_schema by those of another, or NULL.
-CREATE OR REPLACE MACRO _knn_normalize_problem(own, fitted, features, exclude) AS coalesce(
-    _knn_unknown_problem('features', features, own.names),
-    _knn_unknown_problem('exclude', exclude, own.names || fitted.names),
-    list_transform(
-        list_transform(
-            list_filter(list_zip(own.names, own.types), lambda _knn_c: _knn_is_scaled(_knn_c[1], features, exclude)),
-            lambda _knn_c: {name: _knn_c[1], type: _knn_c[2], fitted_type: fitted.types[list_position(fitted.lowered, lower(_knn_c[1]))]}
+-- One row: the first `problem` with scaling the columns of one table by those of another, or NULL.
+CREATE OR REPLACE MACRO _knn_scaling_problem(own_name, fitted_name, features, exclude) AS TABLE
+    WITH
+        _knn_both_schemas AS (
+            SELECT true AS is_own, column_name, column_type FROM (DESCRIBE FROM query_table(own_name))
+            UNION ALL
+            SELECT false, column_name, column_type FROM (DESCRIBE FROM query_table(fitted_name))
         ),
-        lambda _knn_c: CASE
-            WHEN NOT list_contains([_knn_kind(_knn_family(_knn_c.type)), _knn_kind(_knn_family(_knn_c.fitted_type))], 'numeric') THEN
-                CASE WHEN features IS NOT NULL THEN
-                    'column ' || _knn_quoted(_knn_c.name) || ' is ' || _knn_c.type || ', which cannot be scaled; cast it, or take it out of features'
-                END
-            WHEN _knn_c.fitted_type IS NULL THEN
-                'fit_on has no column ' || _knn_quoted(_knn_c.name) || ' to scale by; add it there, or list it in exclude'
-            WHEN NOT coalesce(_knn_alike(_knn_family(_knn_c.type), _knn_family(_knn_c.fitted_type)), false) THEN
-                'column ' || _knn_quoted(_knn_c.name) || ' is ' || _knn_c.type || ' in the data but ' || _knn_c.fitted_type
-                || ' in fit_on; cast it, or list it in exclude'
-        END
-    ).list_any_value()
-);
+        _knn_matched AS (
+            SELECT
+                any_value(typed.column_name) FILTER (typed.is_own) AS name,
+                any_value(typed.column_type) FILTER (typed.is_own) AS own_type,
+                any_value(typed.column_type) FILTER (NOT typed.is_own) AS fitted_type,
+                any_value(typed.family) FILTER (typed.is_own) AS own_family,
+                any_value(typed.family) FILTER (NOT typed.is_own) AS fitted_family,
+                bool_or(_knn_kind(typed.family) = 'numeric') AS is_numeric,
+                min(typed.column_name) AS either_name
+            FROM (SELECT *, _knn_family(listed.column_type) AS family FROM _knn_both_schemas AS listed) AS typed
+            GROUP BY lower(typed.column_name)
+        ),
+        _knn_verdicts AS (
+            SELECT
+                list(pair.name ORDER BY pair.name) FILTER (pair.name IS NOT NULL) AS own_names,
+                list(pair.either_name ORDER BY pair.either_name) AS all_names,
+                min(CASE
+                    WHEN pair.name IS NULL OR NOT _knn_is_scaled(pair.name, features, exclude) THEN NULL
+                    WHEN pair.is_numeric IS NOT true THEN CASE WHEN features IS NOT NULL THEN 'column ' || _knn_quoted(pair.name)
+                        || ' is ' || pair.own_type || ', which cannot be scaled; cast it, or take it out of features' END
+                    WHEN pair.fitted_type IS NULL THEN
+                        'fit_on has no column ' || _knn_quoted(pair.name) || ' to scale by; add it there, or list it in exclude'
+                    WHEN _knn_alike(pair.own_family, pair.fitted_family) IS NOT true THEN 'column ' || _knn_quoted(pair.name) || ' is '
+                        || pair.own_type || ' in the data but ' || pair.fitted_type || ' in fit_on; cast it, or list it in exclude'
+                END) AS problem
+            FROM _knn_matched AS pair
+        )
+    SELECT coalesce(
+        _knn_unknown_problem('features', features, found.own_names),
+        _knn_unknown_problem('exclude', exclude, found.all_names),
+        found.problem
+    ) AS problem
+    FROM _knn_verdicts AS found;
 
 CREATE OR REPLACE MACRO _knn_infinite(name) AS
     _knn_fail('column ' || _knn_quoted(name) || ' contains infinity; replace it with NULL or a finite number');
@@ -96,21 +115,25 @@ CREATE OR REPLACE MACRO _knn_ruler_rank(numbers_name) AS TABLE
     ) AS found
     WHERE extent.lows IS NOT NULL;
 
--- The number `x` of the column `name`, measured by a ruler. NaN becomes NULL.
+-- The number `x` of the column `name`, measured by a ruler.
 CREATE OR REPLACE MACRO _knn_on_line(x, ruler, name) AS
-    CASE WHEN isinf(x) THEN _knn_infinite(name) ELSE
-        _knn_scaled(x, _knn_entry(ruler.origins, ruler.names, name), _knn_entry(ruler.radii, ruler.names, name))
-    END;
+    _knn_scaled(x, _knn_entry(ruler.origins, ruler.names, name), _knn_entry(ruler.radii, ruler.names, name));
 
 CREATE OR REPLACE MACRO _knn_on_ranks(x, ruler, name) AS
-    CASE WHEN isinf(x) THEN _knn_infinite(name) WHEN x IS NOT NULL THEN list_transform(
+    CASE WHEN x IS NOT NULL THEN list_transform(
         [{x: x, nth: list_position(ruler.names, lower(name))}],
         lambda _knn_point: coalesce(_knn_on_curve(_knn_point.x, ruler.knots[_knn_point.nth], ruler.heights[_knn_point.nth]), 0)
     )[1] END;
 
--- `scaled` if `x` is numeric, else `x` in its own type.
-CREATE OR REPLACE MACRO _knn_if_numeric(x, scaled) AS
-    struct_extract({scaled: scaled, kept: x}, CASE WHEN _knn_kind(_knn_family(typeof(x))) = 'numeric' THEN 'scaled' ELSE 'kept' END);
+-- `x`, unless it is infinite. Rows that the ruler has `measured` need no second look.
+CREATE OR REPLACE MACRO _knn_finite(x, name, measured) AS
+    CASE WHEN NOT measured AND isinf(x) THEN _knn_infinite(name) ELSE x END;
+
+-- `scaled` if `x` is numeric, else `x` in its own type. The lambda saves binding _knn_family for each of its uses.
+CREATE OR REPLACE MACRO _knn_if_numeric(x, scaled) AS struct_extract(
+    {scaled: scaled, kept: x},
+    list_transform([_knn_family(typeof(x))], lambda _knn_f: CASE WHEN _knn_kind(_knn_f) = 'numeric' THEN 'scaled' ELSE 'kept' END)[1]
+);
 
 -- An untyped NULL under the name of a column.
 CREATE OR REPLACE MACRO _knn_blank(x) AS NULL;
@@ -134,11 +157,10 @@ CREATE OR REPLACE MACRO knn_normalize(data, scale := 'minmax', features := NULL,
             SELECT measured._knn_ruler
             FROM
                 query('FROM _knn_ruler_' || coalesce(scale, 'minmax') || '(''_knn_reference_numbers'')') AS measured,
-                _knn_schema('_knn_unscaled') AS own,
-                (SELECT *, _knn_lowered(names) AS lowered FROM _knn_schema('_knn_reference')) AS fitted
+                _knn_scaling_problem('_knn_unscaled', '_knn_reference', features, exclude) AS found
             WHERE _knn_unless(
                 coalesce(
-                    _knn_normalize_problem(own, fitted, features, exclude),
+                    found.problem,
                     CASE WHEN measured._knn_ruler.rows = 0 AND fit_on IS NOT NULL THEN 'fit_on has no rows; give the rows to scale by' END
                 ),
                 true
@@ -150,12 +172,13 @@ CREATE OR REPLACE MACRO knn_normalize(data, scale := 'minmax', features := NULL,
                 struct_pack(UNPACK(COLUMNS(lambda c: NOT _knn_on_scaled_side(c, features, exclude)))) AS _knn_kept
             FROM _knn_padded('_knn_unscaled')
         ),
-        _knn_rescaled AS NOT MATERIALIZED (FROM query(
-            'SELECT unnest(_knn_kept), _knn_if_numeric(COLUMNS(* EXCLUDE (_knn_kept, _knn_ruler)), '
-            || CASE WHEN scale = 'rank' THEN '_knn_on_ranks' ELSE '_knn_on_line' END
-            || '(_knn_number(COLUMNS(* EXCLUDE (_knn_kept, _knn_ruler))), _knn_ruler, alias(COLUMNS(* EXCLUDE (_knn_kept, _knn_ruler)))))'
-            || ' FROM _knn_sides, _knn_checked_ruler'
-        ))
+        _knn_rescaled AS NOT MATERIALIZED (FROM query(format(
+            'SELECT unnest(_knn_kept), _knn_if_numeric({0}, {1}(_knn_finite(_knn_number({0}), alias({0}), {2}), _knn_ruler, alias({0})))
+            FROM _knn_sides, _knn_checked_ruler',
+            'COLUMNS(* EXCLUDE (_knn_kept, _knn_ruler))',
+            CASE WHEN scale = 'rank' THEN '_knn_on_ranks' ELSE '_knn_on_line' END,
+            fit_on IS NULL
+        )))
     -- The first branch has no rows. It puts the columns back in their order.
     SELECT _knn_blank(COLUMNS(*)) FROM _knn_unscaled WHERE false
     UNION ALL BY NAME

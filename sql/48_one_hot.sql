@@ -72,10 +72,11 @@ CREATE OR REPLACE MACRO _knn_levels_of(data, feature) AS TABLE
                     || ' levels, past the limit of ' || _knn_max_levels() || '; group the rare ones, or leave it out'
             END
         ),
-        found.levels
+        -- JSON would print a FLOAT with the digits of a DOUBLE.
+        CASE WHEN typeof(found.levels) = 'FLOAT[]' THEN to_json(found.levels::VARCHAR[]::DOUBLE[]) ELSE to_json(found.levels) END::VARCHAR
     ) AS levels
     FROM _knn_schema('_knn_level_data') AS schema, (
-        SELECT count(*) AS count, to_json(min(seen._knn_value, _knn_max_levels()))::VARCHAR AS levels
+        SELECT count(*) AS count, min(seen._knn_value, _knn_max_levels()) AS levels
         FROM (SELECT DISTINCT _knn_value FROM _knn_with_value('_knn_level_data', feature)) AS seen
         WHERE _knn_level(seen._knn_value) IS NOT NULL
     ) AS found;

@@ -29,9 +29,9 @@ class ValidationMethods(Connected):
         read: ReadOptions | None = None,
         **options: Unpack[ModelOptions],
     ) -> DuckDBPyRelation:
-        """Rows of ``metric, value, std``: the mean and standard deviation of ``evaluate`` over stratified folds.
+        """Rows of ``metric, value, std``: the mean and spread of ``evaluate`` over stratified folds.
 
-        Scales, bins, weights and tuned options are all fitted afresh without the rows that they are scored on.
+        Scales, bins, weights and tuned options are fitted afresh, without the rows that they are scored on.
 
         Args:
             data: The labelled rows: a table, view, file, glob, relation or frame.
