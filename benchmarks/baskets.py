@@ -1,7 +1,7 @@
 """Itemsets and rules against pyfim's miners and mlxtend: stored table in, Arrow table out.
 
 Each peer gets its baskets grouped by DuckDB and runs with Python's garbage collector off, which is its best.
-Rules have one item as consequent, as pyfim's do. Every result is compared with ours, count by count.
+Against pyfim, rules have one item as consequent, as its do. Every result is compared with ours.
 """
 
 import gc
@@ -34,6 +34,11 @@ CASES = [
     Case("chess", 1600, 2000, 0.9),
     Case("connect-10k", 8800, 9400, 0.9),
     Case("accidents-10k", 2000, 2500, 0.9),
+]
+# Smaller, because mlxtend is slow and its rules have consequents of every length.
+MLXTEND_CASES = [
+    Case("groceries", 3, 4, 0.5),
+    Case("mushroom", 1000, 2000, 0.9),
 ]
 PYFIM = ["fpgrowth", "eclat", "apriori", "sam", "relim"]
 PYFIM_WITH_RULES = PYFIM[:3]
@@ -157,7 +162,7 @@ def main() -> None:
         parser.error("--data is required")
     db = harness.connect(args.threads)
     rows = []
-    for case in CASES:
+    for case in MLXTEND_CASES if args.mlxtend else CASES:
         for work in ("itemsets", "rules"):
             if not harness.wanted(f"{case.data} {work}", args.only):
                 continue

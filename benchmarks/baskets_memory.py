@@ -41,7 +41,8 @@ def mine(folder: Path, memory_limit: str | None, threads: int) -> None:
     db.con.execute(f"""
         COPY (
             FROM apriori_itemsets(
-                {literal(folder / "lines.parquet")}, basket := 'basket', item := 'item', min_support := {MIN_SUPPORT}
+                {literal(folder / "lines.parquet")},
+                basket := 'basket', item := 'item', min_support := {MIN_SUPPORT}
             )
         ) TO {literal(folder / "itemsets.parquet")}
     """)
