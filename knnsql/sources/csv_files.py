@@ -29,7 +29,7 @@ _SYNONYMS = {
 }
 # With any of these the user has taken charge of the names and types, and DuckDB reads the file unaided.
 _UNAIDED = {"all_varchar", "auto_detect", "auto_type_candidates", "columns", "normalize_names"}
-_APPLIED_HERE = {"delim", "skip", "header", "names", "types", "union_by_name", "thousands"}
+_APPLIED_HERE = {"delim", "skip", "header", "names", "types", "union_by_name"}
 _MOST_REJECTS = 1000
 _REMEDIES = {
     "MISSING COLUMNS": f"has too few cells; mend it, or pad it with {remedy('null_padding', True)}",

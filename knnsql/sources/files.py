@@ -18,6 +18,7 @@ _READERS = {
     "ndjson": "read_json",
     "xlsx": "read_xlsx",
 }
+_PLAIN_PARQUET = r'[^"*?\[]+\.parquet'
 _NOT_TABLES = {"arrow", "db", "duckdb", "feather", "ods", "pdf", "pickle", "pkl", "sqlite", "xls", "zip"}
 
 
@@ -37,9 +38,12 @@ def as_source(session: Session, name: str, read: ReadOptions, labels: Labels) ->
         query = _select_parquet(session, files, _without_csv_options(session, read))
     else:
         query = scan(reader, files, read)
-    source = Source(unique_name("file"), query)
     _bind(session, query, name)
-    return source
+    # Where SQL can name the file as it is, messages and `model.name` show that name.
+    plain = not read and len(files) == 1 and re.fullmatch(_PLAIN_PARQUET, files[0])
+    if plain and not tables.find(session, files[0]):
+        return Source(identifier(files[0]))
+    return Source(unique_name("file"), query)
 
 
 def matching(session: Session, name: str) -> list[str]:

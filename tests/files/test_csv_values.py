@@ -100,6 +100,8 @@ def test_an_ambiguous_form_is_refused_and_its_remedy_works(column, cells, delimi
 
 def test_thousands_and_unusual_date_formats_can_be_stated(column):
     assert column(["1,234"], thousands=",") == [1234]
+    assert column(["1,234"], thousands=",", types={"x": "DOUBLE"}) == [1234]
+    assert column(["1,234"], decimal_separator=",") == [1.234]
     assert column(["20240131", "20240201"], dateformat="%Y%m%d") == [JANUARY_31, FEBRUARY_1]
     assert column(["31 de 01 de 2024"], dateformat="%d de %m de %Y") == [JANUARY_31]
     assert column(["7", "8"], dateformat="%Y%m%d") == [7, 8]

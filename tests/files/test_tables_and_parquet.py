@@ -85,6 +85,13 @@ def test_odd_file_names(session, load, stem, extension):
     assert load(f"{stem}.{extension}").fetchall() == [(7,)]
 
 
+@pytest.mark.parametrize("path", ["model.parquet", "./my models/v1.2.parquet"])
+def test_a_model_in_a_file_has_a_name_that_sql_can_use(db, session, path):
+    Path("my models").mkdir()
+    db.fit(db.sql("SELECT 1 AS x, 'a' AS y"), "y", k=1).save(path)
+    assert len(db.sql(f"FROM knn_describe({literal(db.load(path).name)})")) == 1
+
+
 def test_parquet_files_may_differ_in_column_order_and_width_of_type(load, parquet):
     parquet("p/1.parquet", "SELECT 1 AS a, 'x' AS b")
     parquet("p/2.parquet", "SELECT 'y' AS B, 2 AS a")
