@@ -1,4 +1,7 @@
-"""The mining loops, compiled. Importing this module imports Numba."""
+"""The mining loops, compiled. Importing this module imports Numba.
+
+Numba's cache watches only a kernel's own file: after editing a helper, touch the files that call it.
+"""
 
 from typing import Any
 
