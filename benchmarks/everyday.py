@@ -18,7 +18,7 @@ MISSING = 0.1
 
 
 def table(rows: int, features: int) -> pd.DataFrame:
-    """Noisy mixtures of four hidden factors, so that neighbours have something to tell, scaled from 0 to 1."""
+    """Noisy mixtures of four hidden factors, so that neighbours are informative, scaled from 0 to 1."""
     rng = np.random.default_rng(0)
     values = rng.normal(size=(rows, 4)) @ rng.normal(size=(4, features)) + rng.normal(
         0, 0.5, (rows, features)
@@ -69,7 +69,9 @@ def race_outliers(
     rows: int, features: int, race: Callable[..., harness.Race], threads: int
 ) -> dict[str, object]:
     frame = table(rows, features)
-    peers = {f"LOF {name}": partial(their_outliers, frame, name, threads) for name in ("kd_tree", "brute")}
+    # scikit-learn itself gives up on trees past 15 features.
+    algorithms = ("kd_tree", "brute") if features <= 15 else ("brute",)
+    peers = {f"LOF {name}": partial(their_outliers, frame, name, threads) for name in algorithms}
     done = race({"knnsql": partial(our_outliers, harness.connect(threads), frame), **peers})
     np.testing.assert_allclose(done.results["knnsql"], done.results[done.fastest_peer], rtol=1e-6)
     return {**timings(done), "check": "same factors"}

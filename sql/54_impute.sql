@@ -44,7 +44,8 @@ CREATE OR REPLACE MACRO _knn_winning_level(tallies, total) AS
         lambda _knn_vote: tallies[_knn_winner(_knn_vote.shares, list_max(_knn_vote.shares), _knn_vote.voters, _knn_vote.ballot)].level
     )[1];
 
--- For each `asker` of `found_name` and each `feature` that it lacks, the `text` of its voters' mean or vote.
+-- For each `asker` of `found_name` and the `place` of each feature that it lacks, its voters' `mean` or winning `level`.
+-- A tie can hold most of the donors, so the voters are read once, as they stream past.
 CREATE OR REPLACE MACRO _knn_fillings(donors_name, found_name) AS TABLE
     WITH
         _knn_offers AS MATERIALIZED (
@@ -59,32 +60,27 @@ CREATE OR REPLACE MACRO _knn_fillings(donors_name, found_name) AS TABLE
                 FROM query_table(found_name) AS found
             ) AS vote
             JOIN query_table(donors_name) AS donor ON donor.row_id = vote.row_id
-        ),
-        _knn_outcomes AS (
-            SELECT offer.asker, offer.place, NULL AS level,
-                -- The mean of equal values must be that value, to the last bit.
-                least(greatest(_knn_mean(offer.share * offer.amount) / favg(offer.share), min(offer.amount)), max(offer.amount)) AS mean
-            FROM _knn_offers AS offer WHERE offer.is_number
-            GROUP BY offer.asker, offer.place
-            UNION ALL
-            SELECT elected.asker, elected.place, _knn_winning_level(elected.tallies, elected.total), NULL
-            FROM (
-                SELECT
-                    tally.asker, tally.place, fsum(tally.votes) AS total,
-                    list_sort(list({level: tally.level, votes: tally.votes, distance: tally.distance, rows: known.rows})) AS tallies
-                FROM (
-                    SELECT offer.asker, offer.place, offer.slot, offer.level, fsum(offer.share) AS votes, min(offer.distance) AS distance
-                    FROM _knn_offers AS offer WHERE NOT offer.is_number
-                    GROUP BY ALL
-                ) AS tally
-                JOIN (SELECT long.slot, long.level, count(*) AS rows FROM _knn_long_categories(donors_name) AS long GROUP BY ALL) AS known
-                    ON known.slot = tally.slot AND known.level = tally.level
-                GROUP BY tally.asker, tally.place
-            ) AS elected
         )
-    SELECT found.asker, found.feature, coalesce(outcome.level, _knn_mean_as_text(outcome.mean, found.feature.type)) AS text
-    FROM query_table(found_name) AS found
-    JOIN _knn_outcomes AS outcome ON outcome.asker = found.asker AND outcome.place = found.feature.place;
+    SELECT offer.asker, offer.place, NULL AS level,
+        -- The mean of equal values must be that value, to the last bit.
+        least(greatest(_knn_mean(offer.share * offer.amount) / favg(offer.share), min(offer.amount)), max(offer.amount)) AS mean
+    FROM _knn_offers AS offer WHERE offer.is_number
+    GROUP BY offer.asker, offer.place
+    UNION ALL
+    SELECT elected.asker, elected.place, _knn_winning_level(elected.tallies, elected.total), NULL
+    FROM (
+        SELECT
+            tally.asker, tally.place, fsum(tally.votes) AS total,
+            list_sort(list({level: tally.level, votes: tally.votes, distance: tally.distance, rows: known.rows})) AS tallies
+        FROM (
+            SELECT offer.asker, offer.place, offer.slot, offer.level, fsum(offer.share) AS votes, min(offer.distance) AS distance
+            FROM _knn_offers AS offer WHERE NOT offer.is_number
+            GROUP BY ALL
+        ) AS tally
+        JOIN (SELECT long.slot, long.level, count(*) AS rows FROM _knn_long_categories(donors_name) AS long GROUP BY ALL) AS known
+            ON known.slot = tally.slot AND known.level = tally.level
+        GROUP BY tally.asker, tally.place
+    ) AS elected;
 
 -- `text` in the type of `x`, the value of the column `name`; or `x` where there is no text. Moments are written in UTC.
 CREATE OR REPLACE MACRO _knn_filled(x, name, text) AS
@@ -129,7 +125,8 @@ CREATE OR REPLACE MACRO _knn_mistyped_columns(data, fit_on) AS TABLE
     FROM _knn_empty_columns(data) AS empty
     JOIN (DESCRIBE FROM query_table(data)) AS found ON found.column_name = empty.name
     JOIN (DESCRIBE FROM query_table(fit_on)) AS wanted ON lower(wanted.column_name) = lower(empty.name)
-    WHERE found.column_type = '"NULL"' OR NOT _knn_alike(_knn_family(found.column_type), _knn_family(wanted.column_type));
+    WHERE found.column_type = '"NULL"' OR list_sort(list_distinct([_knn_family(found.column_type), _knn_family(wanted.column_type)]))
+        NOT IN ([_knn_family(found.column_type)], ['float', 'integer'], ['enum', 'text']);
 
 -- `data` with each NULL or NaN filled from the k nearest rows of `fit_on` that have the value: their mean or their
 -- vote. Rows are compared, min-max scaled, on the features that the incomplete row has. Every column keeps its type.
@@ -191,14 +188,15 @@ CREATE OR REPLACE MACRO knn_impute(
                 FROM _knn_alike_rows AS alike, _knn_survey AS survey
             ) AS gap
         ),
-        _knn_answers AS MATERIALIZED (
-            SELECT found.asker, found.feature, found.voters FROM _knn_nearest('_knn_training', '_knn_questions', '_knn_search') AS found
-        ),
+        _knn_answers AS (FROM _knn_nearest('_knn_training', '_knn_questions', '_knn_search')),
         _knn_fills AS (
             SELECT unnest(alike.rows) AS nth, filled.texts
             FROM _knn_alike_rows AS alike JOIN (
-                SELECT filling.asker, map(list(lower(filling.feature.name)), list(filling.text)) AS texts
+                SELECT filling.asker, map(
+                    list(lower(known.feature.name)), list(coalesce(filling.level, _knn_mean_as_text(filling.mean, known.feature.type)))
+                ) AS texts
                 FROM _knn_fillings('_knn_donor_rows', '_knn_answers') AS filling
+                JOIN (SELECT unnest(survey.fillable) AS feature FROM _knn_survey AS survey) AS known ON known.feature.place = filling.place
                 GROUP BY filling.asker
             ) AS filled ON filled.asker = alike.asker
         )
