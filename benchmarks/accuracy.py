@@ -61,6 +61,8 @@ def cross_validated(db: knnsql.Database, path: Path, method: str, noisy: bool, t
     """Accuracy in percent, or RMSE, over the predictions for all five folds."""
     kind, table = path.parent.name, read(path, noisy)
     target, rows = TARGETS[kind], table.drop(columns="fold")
+    nominal = list(rows.drop(columns=target).select_dtypes(exclude="number")) or None
+    roles = {"target": target, "task": TASKS[kind], "categorical": nominal}
     actual, predicted = [], []
     for fold in range(5):
         held_out = table["fold"] == fold
@@ -69,7 +71,7 @@ def cross_validated(db: knnsql.Database, path: Path, method: str, noisy: bool, t
             predicted.extend(forest_predictions(rows, kind, held_out, threads))
             continue
         verb, options = METHODS[method]
-        model = getattr(db, verb)(rows[~held_out], target=target, task=TASKS[kind], **options)
+        model = getattr(db, verb)(rows[~held_out], **roles, **options)
         predicted.extend(model.predict(rows[held_out].drop(columns=target)).df()["prediction"])
     if kind == "classification":
         return 100 * float(np.mean(np.array(actual, object) == np.array(predicted, object)))

@@ -57,7 +57,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A distance. ``weighting`` is the position of the ready-made weights behind it, or None if it is learned."""
+    """A distance. ``weighting`` is the position of its ready-made weights, or None if it is learned."""
 
     power: int
     scale: str
@@ -158,11 +158,11 @@ class _Contest:
 
     def _votes(self, candidate: Candidate) -> list[tuple[str, float]]:
         allowed = self._options.votes
-        plain = [(vote, 1.0) for vote in allowed if vote != "softmax"]
         if candidate.weighting is None and "softmax" in allowed:
-            return [("softmax", sharpness) for sharpness in SHARPNESSES] + plain
+            # Learned weights are fitted for this vote. Another wins only by luck, and then predicts worse.
+            return [("softmax", sharpness) for sharpness in SHARPNESSES]
         # Only learned sums have a size that softmax can use, so 1/d stands in for it.
-        return plain or [("distance", 1.0)]
+        return [(vote, 1.0) for vote in allowed if vote != "softmax"] or [("distance", 1.0)]
 
 
 def _best(choices: Iterable[Choice]) -> Choice:

@@ -45,8 +45,8 @@ class Request:
         header: The model so far, with axes for every feature that may get weight.
         free: Which of 'k', 'metric', 'scale' and 'vote' are to be chosen.
         learns: Whether learned weights compete.
-        weightings: Ready-made weights that compete. Each has ``weights``, by feature name, and the ``options``
-            that the header takes if it wins.
+        weightings: Ready-made weights that compete. Each has ``weights``, by feature name, and the
+            ``options`` that the header takes if it wins.
         scoring: What to minimise.
     """
 
@@ -58,7 +58,7 @@ class Request:
 
 
 def chosen_header(request: Request, rows: Rows, threads: int, advance: Callable[[float], None]) -> Json:
-    """Return the header with the best of what is free. Its numeric axes keep the scale that they came with."""
+    """Return the header with the best of what is free. SQL applies a new scale or ready-made weights."""
     problem = _Problem(request, rows)
     if len(rows.labels) < 2 or not problem.sample.features:
         return request.header
@@ -150,8 +150,7 @@ class _Problem:
         return header
 
     def _numbers(self, feature: Json) -> Floats:
-        first = feature["slot"] - 1
-        values = self._rows.numbers[:, first : first + feature["width"]]
+        values = self._rows.numbers.take(feature["slot"] - 1 + np.arange(feature["width"]), axis=1)
         return np.ascontiguousarray(np.where(np.isnan(values), feature["means"], values).T).clip(
             -LARGEST, LARGEST
         )

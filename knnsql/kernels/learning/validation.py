@@ -1,6 +1,6 @@
 """Score a distance by how well the sample's first rows are predicted from their neighbours.
 
-Rows come in a pseudo-random order, so ties at the k-th place are simply cut off: the scores only rank candidates.
+Rows come in a pseudo-random order, so ties at the k-th place are simply cut off.
 """
 
 from collections.abc import Callable
