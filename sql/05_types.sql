@@ -1,19 +1,20 @@
 -- What each DuckDB type means to a model, and how one value of it is read.
 
 -- The family of a type, as typeof() names it. NULL where it is not supported.
-CREATE OR REPLACE MACRO _knn_family(type_name) AS
-    CASE
-        WHEN type_name LIKE '%]' THEN
-            CASE WHEN regexp_full_match(type_name, '(U?\w*INT\w*|FLOAT|DOUBLE|DECIMAL[^\[]*)\[\d*\]')
-                AND type_name NOT LIKE 'INTERVAL%' THEN 'embedding' END
-        WHEN type_name IN ('DOUBLE', 'FLOAT', '"NULL"') OR type_name LIKE 'DECIMAL%' THEN 'float'
-        WHEN type_name LIKE '%INT' OR type_name IN ('INTEGER', 'UINTEGER', 'BIGNUM') THEN 'integer'
-        WHEN type_name = 'DATE' OR type_name LIKE 'TIMESTAMP%' THEN 'timestamp'
-        WHEN type_name LIKE 'TIME%' THEN 'time'
-        WHEN type_name LIKE 'ENUM%' THEN 'enum'
-        WHEN type_name = 'VARCHAR' THEN 'text'
-        WHEN type_name IN ('INTERVAL', 'BOOLEAN', 'UUID') THEN lower(type_name)
-    END;
+CREATE OR REPLACE MACRO _knn_family(type_name) AS json_extract_string(
+    '{
+        "DOUBLE": "float", "FLOAT": "float", "DECIMAL": "float", "NULL": "float", "INT": "integer", "BIGNUM": "integer",
+        "DOUBLE[": "embedding", "FLOAT[": "embedding", "DECIMAL[": "embedding", "INT[": "embedding",
+        "DATE": "timestamp", "TIMESTAMP": "timestamp", "TIME": "time", "INTERVAL": "interval",
+        "VARCHAR": "text", "ENUM": "enum", "BOOLEAN": "boolean", "UUID": "uuid"
+    }',
+    -- The type's stem, and [ if it is a list.
+    regexp_replace(
+        type_name,
+        '(?s)^(?:(ENUM)\(.*\)|"?(INTERVAL|TIMESTAMP|TIME|DOUBLE|FLOAT|DECIMAL|NULL|BIGNUM|DATE|VARCHAR|BOOLEAN|UUID)[^\[]*|[A-Z]*(INT)(?:EGER)?)(?:(\[)\d*\])?$|^.*$',
+        '/\1\2\3\4'
+    )
+);
 
 -- The kind of feature that a family makes.
 CREATE OR REPLACE MACRO _knn_kind(family) AS
@@ -22,6 +23,10 @@ CREATE OR REPLACE MACRO _knn_kind(family) AS
         WHEN family IN ('text', 'enum', 'boolean', 'uuid') THEN 'nominal'
         WHEN family = 'embedding' THEN 'embedding'
     END;
+
+-- Whether values of one family are read as those of another with no conversion.
+CREATE OR REPLACE MACRO _knn_alike(a, b) AS
+    replace(replace(a, 'integer', 'float'), 'enum', 'text') = replace(replace(b, 'integer', 'float'), 'enum', 'text');
 
 -- epoch() gives NULL for an infinite date, which would pass for a missing one.
 CREATE OR REPLACE MACRO _knn_seconds(moment) AS
@@ -46,8 +51,13 @@ CREATE OR REPLACE MACRO _knn_vector
     (x VARIANT) AS NULL::DOUBLE[],
     (x) AS NULL::DOUBLE[];
 
+-- A number as the text of a category.
 CREATE OR REPLACE MACRO _knn_float_level(x) AS
     CASE WHEN isnan(x) THEN NULL WHEN abs(x) < 1e18 AND x = floor(x) THEN x::BIGINT::VARCHAR ELSE x::VARCHAR END;
+
+-- The same for a number that came from a column of this type. 0.1 as a FLOAT is not 0.1 as a DOUBLE.
+CREATE OR REPLACE MACRO _knn_number_level(number, type_name) AS
+    CASE WHEN type_name = 'FLOAT' AND number % 1 <> 0 THEN number::FLOAT::VARCHAR ELSE _knn_float_level(number) END;
 
 -- A value as the text of a category. Equal numbers read the same in every type: 1, 1.0 and 1.00 are '1'.
 CREATE OR REPLACE MACRO _knn_level
@@ -61,25 +71,34 @@ CREATE OR REPLACE MACRO _knn_level
     (x TIMESTAMPTZ) AS make_timestamp(epoch_us(x))::VARCHAR,
     (x) AS x::VARCHAR;
 
+-- Text as a number, or NULL where it is none. Booleans count as 0 and 1.
+CREATE OR REPLACE MACRO _knn_parsed_float(text) AS
+    coalesce(try_cast(text AS DOUBLE), try_cast(text AS BOOLEAN)::DOUBLE);
+
 -- Text as a number of the given family, or NULL where it is none.
 CREATE OR REPLACE MACRO _knn_parsed_number(text, family) AS
     CASE family
         WHEN 'timestamp' THEN _knn_seconds(try_cast(text AS TIMESTAMP))
         WHEN 'time' THEN epoch(try_cast(text AS TIME))
         WHEN 'interval' THEN epoch(try_cast(text AS INTERVAL))
-        ELSE coalesce(try_cast(text AS DOUBLE), try_cast(text AS BOOLEAN)::DOUBLE)
+        ELSE _knn_parsed_float(text)
     END;
+
+CREATE OR REPLACE MACRO _knn_parsed_code(text) AS
+    CASE WHEN regexp_full_match(text, '[-+]?\d{1,38}') THEN text::HUGEINT::VARCHAR
+        ELSE list_transform([_knn_parsed_float(text)], lambda _knn_x: _knn_float_level(_knn_x))[1] END;
+
+CREATE OR REPLACE MACRO _knn_parsed_boolean(text) AS try_cast(trim(text) AS BOOLEAN)::VARCHAR;
 
 -- Text as a category of the given family, or NULL where it is none.
 CREATE OR REPLACE MACRO _knn_parsed_level(text, family) AS
     CASE
-        WHEN family = 'boolean' THEN try_cast(trim(text) AS BOOLEAN)::VARCHAR
+        WHEN family IN ('integer', 'float') THEN _knn_parsed_code(text)
+        WHEN family = 'boolean' THEN _knn_parsed_boolean(text)
         WHEN family = 'uuid' THEN try_cast(text AS UUID)::VARCHAR
         WHEN family = 'timestamp' THEN try_cast(text AS TIMESTAMP)::VARCHAR
         WHEN family = 'time' THEN try_cast(text AS TIME)::VARCHAR
-        WHEN family NOT IN ('integer', 'float') THEN text
-        WHEN regexp_full_match(text, '[-+]?\d{1,38}') THEN text::HUGEINT::VARCHAR
-        ELSE _knn_float_level(_knn_parsed_number(text, family))
+        ELSE text
     END;
 
 -- Numbers as people write them: also with decimal commas, a currency sign or a percent sign.
@@ -92,7 +111,7 @@ CREATE OR REPLACE MACRO _knn_spells_nothing(text) AS
 
 -- The category that a text would be in a file that read it as a number or a boolean: '007' is '7', 'yes' is 'true'.
 CREATE OR REPLACE MACRO _knn_spelled_value(text) AS
-    CASE WHEN _knn_spells_number(text) THEN _knn_parsed_level(text, 'float') ELSE _knn_parsed_level(text, 'boolean') END;
+    CASE WHEN _knn_spells_number(text) THEN _knn_parsed_code(text) ELSE _knn_parsed_boolean(text) END;
 
 -- A stored number as the user wrote it: a date where the column held dates.
 CREATE OR REPLACE MACRO _knn_readable(number, type_name) AS
@@ -101,5 +120,5 @@ CREATE OR REPLACE MACRO _knn_readable(number, type_name) AS
             regexp_replace(try(make_timestamp((number * 1e6)::BIGINT))::VARCHAR, ' 00:00:00$', '')
         WHEN 'time' THEN (TIME '00:00' + to_seconds(number))::VARCHAR
         WHEN 'interval' THEN to_seconds(number)::VARCHAR
-        ELSE _knn_float_level(CASE WHEN type_name = 'FLOAT' THEN number::FLOAT::VARCHAR::DOUBLE ELSE number END)
+        ELSE _knn_number_level(number, type_name)
     END;

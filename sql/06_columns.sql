@@ -6,6 +6,9 @@ CREATE OR REPLACE MACRO _knn_names(names) AS
 
 CREATE OR REPLACE MACRO _knn_lowered(names) AS list_transform(_knn_names(names), lambda _knn_name: lower(_knn_name));
 
+CREATE OR REPLACE MACRO _knn_infinite(name) AS
+    _knn_fail(format('column "{}" contains infinity; replace it with NULL or a finite number', name));
+
 -- Whether `name` is among `names`, ignoring case.
 CREATE OR REPLACE MACRO _knn_among(name, names) AS coalesce(list_contains(_knn_lowered(names), lower(name)), false);
 
@@ -23,44 +26,60 @@ CREATE OR REPLACE MACRO _knn_schema(table_name) AS TABLE
     FROM (DESCRIBE FROM query_table(table_name)) AS described
     WHERE NOT starts_with(described.column_name, '_knn_');
 
--- The elements of a list at ascending `positions`. A slice copies nothing, where list_select would.
-CREATE OR REPLACE MACRO _knn_picked(elements, positions, is_run) AS
-    CASE WHEN is_run THEN elements[positions[1]:positions[-1]] ELSE list_select(elements, positions) END;
-
-CREATE OR REPLACE MACRO _knn_is_run(positions) AS
-    coalesce(positions = range(positions[1], positions[1] + len(positions)), false);
-
--- What _knn_read takes from a table with these column `names`: the positions of three lists of columns.
-CREATE OR REPLACE MACRO _knn_reading_plan(names, number_positions, vector_positions, text_positions) AS {
+-- What _knn_read takes from a table with this _knn_schema: the positions of three lists of columns.
+CREATE OR REPLACE MACRO _knn_reading_plan(names, types, number_positions, vector_positions, text_positions) AS {
     numbers: number_positions,
-    is_run: _knn_is_run(number_positions),
+    reads_every_number: number_positions = range(1, len(names) + 1),
     vectors: vector_positions,
     texts: text_positions,
-    text_names: list_select(names, text_positions)
+    text_names: list_select(names, text_positions),
+    text_types: list_select(types, text_positions),
+    reads_codes: len(list_filter(list_select(types, text_positions), lambda _knn_t: regexp_matches(_knn_t, '^(U?\w*INT|FLOAT|DOUBLE|DECIMAL)'))) > 0
 };
 
--- Each row of `table_name` as `input`, a struct of all its columns, and as the lists `numbers`, `vectors` and
--- `texts`. The table `plan_name` has one row, whose `_knn_plan` is a _knn_reading_plan.
+-- A column as categories, where that is cheap. Printing numbers is slow and so is binding a test for each of
+-- hundreds of columns, so numbers that a DOUBLE holds are left to _knn_read.
+CREATE OR REPLACE MACRO _knn_cheap_level
+    (x VARCHAR, name, wanted) AS x,
+    (x DOUBLE, name, wanted) AS NULL,
+    (x INTEGER, name, wanted) AS NULL,
+    (x BIGINT, name, wanted) AS CASE WHEN x NOT BETWEEN -9e15 AND 9e15 THEN x::VARCHAR END,
+    (x HUGEINT, name, wanted) AS x::VARCHAR,
+    (x UHUGEINT, name, wanted) AS x::VARCHAR,
+    (x, name, wanted) AS CASE WHEN list_contains(wanted, name) THEN _knn_level(x) END;
+
+-- Each row of `table_name` as its column `_knn_carried`, and its other columns as the lists `numbers`, `vectors`
+-- and `texts`. The table `plan_name` has one row, whose `_knn_plan` is a _knn_reading_plan.
 CREATE OR REPLACE MACRO _knn_read(table_name, plan_name) AS TABLE
     SELECT
-        _knn_input AS input,
-        CASE WHEN len(_knn_plan.numbers) = 0 THEN [] ELSE _knn_picked(
-            [UNPACK(_knn_number(COLUMNS(lambda c: NOT starts_with(c, '_knn_'))))],
-            _knn_plan.numbers,
-            _knn_plan.is_run
-        ) END AS numbers,
-        CASE WHEN len(_knn_plan.vectors) = 0 THEN [] ELSE _knn_picked(
-            [UNPACK(_knn_vector(COLUMNS(lambda c: NOT starts_with(c, '_knn_'))))],
-            _knn_plan.vectors,
-            len(_knn_plan.vectors) = 1
-        ) END AS vectors,
-        CASE WHEN len(_knn_plan.texts) = 0 THEN [] ELSE list_select(
-            -- Printing a number is slow, so only the wanted columns become text.
-            [UNPACK(CASE WHEN list_contains(_knn_plan.text_names, alias(COLUMNS(_knn_input.*)))
-                THEN _knn_level(COLUMNS(_knn_input.*)) END)],
-            _knn_plan.texts
-        ) END AS texts
-    FROM query_table(table_name) AS _knn_input, (SELECT _knn_plan FROM query_table(plan_name));
+        listed._knn_carried AS carried,
+        CASE WHEN listed.plan.reads_every_number THEN listed.numbers ELSE list_select(listed.numbers, listed.plan.numbers) END AS numbers,
+        CASE len(listed.plan.vectors)
+            WHEN 0 THEN []
+            -- A slice copies nothing.
+            WHEN 1 THEN listed.vectors[listed.plan.vectors[1]:listed.plan.vectors[1]]
+            ELSE list_select(listed.vectors, listed.plan.vectors)
+        END AS vectors,
+        CASE WHEN NOT listed.plan.reads_codes THEN listed.texts ELSE list_transform(listed.texts, lambda _knn_text, _knn_i: coalesce(
+            _knn_text, _knn_number_level(listed.numbers[listed.plan.texts[_knn_i]], listed.plan.text_types[_knn_i])
+        )) END AS texts
+    FROM (
+        SELECT
+            _knn_input._knn_carried,
+            _knn_plan AS plan,
+            CASE WHEN len(_knn_plan.numbers) = 0 AND _knn_plan.reads_codes = false THEN []
+                ELSE [UNPACK(_knn_number(COLUMNS(_knn_input.* EXCLUDE (_knn_carried))))] END AS numbers,
+            CASE WHEN len(_knn_plan.vectors) > 0 THEN [UNPACK(_knn_vector(COLUMNS(_knn_input.* EXCLUDE (_knn_carried))))] END AS vectors,
+            CASE WHEN len(_knn_plan.texts) = 0 THEN [] ELSE list_select(
+                [UNPACK(_knn_cheap_level(
+                    COLUMNS(_knn_input.* EXCLUDE (_knn_carried)),
+                    alias(COLUMNS(_knn_input.* EXCLUDE (_knn_carried))),
+                    _knn_plan.text_names
+                ))]::VARCHAR[],
+                _knn_plan.texts
+            ) END AS texts
+        FROM query_table(table_name) AS _knn_input, (SELECT _knn_plan FROM query_table(plan_name))
+    ) AS listed;
 
 -- A row's numbers followed by its embeddings, with NaN as NULL and a missing embedding as `widths` NULLs.
 CREATE OR REPLACE MACRO _knn_flattened(numbers, vectors, widths) AS

@@ -10,7 +10,8 @@ CREATE OR REPLACE MACRO _knn_input_plus(step, prefix) AS TABLE
                 'SELECT _knn_input, COLUMNS(''^([^_].*)$'') AS '
                 -- In this alias \1 stands for the column's name, and \\ for one backslash.
                 || _knn_quoted(replace(coalesce(prefix, ''), '\', '\\') || '\1')
-                || ' FROM (SELECT input AS _knn_input, unnest(added) FROM _knn_pairs)'
+                -- struct_concat stops the optimiser from splitting the struct in every step before, which is slow.
+                || ' FROM (SELECT struct_concat(input) AS _knn_input, unnest(added) FROM _knn_pairs)'
             )
         ),
         _knn_clash AS (

@@ -3,11 +3,11 @@
 CREATE OR REPLACE MACRO _knn_max_classes() AS 10000;
 
 -- The task that a target's type implies. Integers must also pass the test in _knn_classes.
-CREATE OR REPLACE MACRO _knn_task(task, target, type_name) AS
+CREATE OR REPLACE MACRO _knn_task(task, target, family) AS
     CASE
         WHEN target IS NULL THEN 'none'
         WHEN task IS NOT NULL THEN task
-        WHEN _knn_family(type_name) = 'float' THEN 'regress'
+        WHEN family = 'float' THEN 'regress'
         ELSE 'classify'
     END;
 
@@ -16,12 +16,12 @@ CREATE OR REPLACE MACRO _knn_classes(rows_name, target, task) AS TABLE
     WITH _knn_counted AS (
         SELECT labelled.target AS value, count(*) AS rows
         FROM query_table(rows_name) AS labelled
-        WHERE _knn_task(task, target, typeof(labelled.target)) = 'classify'
+        WHERE _knn_task(task, target, _knn_family(typeof(labelled.target))) = 'classify'
         GROUP BY labelled.target
     )
     SELECT CASE
         WHEN count(*) = 0 THEN []
-        WHEN task IS NULL AND _knn_kind(_knn_family(typeof(min(counted.value)))) = 'numeric' AND NOT (
+        WHEN task IS NULL AND _knn_family(typeof(min(counted.value))) IN ('integer', 'timestamp', 'time', 'interval') AND NOT (
             _knn_family(typeof(min(counted.value))) = 'integer' AND (
                 (count(*) <= 20 AND sum(counted.rows) >= 5 * count(*)) OR bool_and(counted.value::VARCHAR IN ('0', '1'))
             )
@@ -42,7 +42,7 @@ CREATE OR REPLACE MACRO _knn_classes(rows_name, target, task) AS TABLE
     END AS classes
     FROM _knn_counted AS counted;
 
--- Each number of the table `rows_name`, with its `slot` in the row's list.
+-- Each number of the table `rows_name`, with its `slot` in the row's list. Then the same for categories.
 CREATE OR REPLACE MACRO _knn_long_numbers(rows_name) AS TABLE
     SELECT wide.* EXCLUDE (numbers, categories), unnest(wide.numbers) AS number, generate_subscripts(wide.numbers, 1) AS slot
     FROM query_table(rows_name) AS wide;
@@ -52,25 +52,34 @@ CREATE OR REPLACE MACRO _knn_long_categories(rows_name) AS TABLE
     FROM query_table(rows_name) AS wide;
 
 -- One row: `slots`, a list of {present, low, high, mean} with an entry for each slot of `numbers`.
-CREATE OR REPLACE MACRO _knn_number_statistics(rows_name) AS TABLE
+-- The slots come from the one-row table `layout_name`, which spares counting them in every row.
+CREATE OR REPLACE MACRO _knn_number_statistics(rows_name, layout_name) AS TABLE
     SELECT coalesce(list(summary ORDER BY summary.slot), []) AS slots
     FROM (
         SELECT
             long.slot, count(long.number) AS present, min(long.number) AS low, max(long.number) AS high,
             -- The mean of equal values must be that value, to the last bit.
             least(greatest(_knn_mean(long.number), low), high) AS mean
-        FROM _knn_long_numbers(rows_name) AS long
+        FROM (
+            SELECT unnest(wide.numbers) AS number, unnest(layout.number_slots) AS slot
+            FROM query_table(rows_name) AS wide, query_table(layout_name) AS layout
+            WHERE len(layout.number_slots) > 0
+        ) AS long
         GROUP BY long.slot
     ) AS summary;
 
 -- One row: `slots`, a list with an entry for each slot of `categories`. Besides the counts it has the evidence
 -- that a text column is really numbers, and the `spellings` of levels that another file may hold as numbers or
 -- booleans ('007' for 7, 'yes' for true).
-CREATE OR REPLACE MACRO _knn_category_statistics(rows_name) AS TABLE
+CREATE OR REPLACE MACRO _knn_category_statistics(rows_name, layout_name) AS TABLE
     WITH
         _knn_levels AS (
             SELECT long.slot, long.level, count(*) AS rows
-            FROM _knn_long_categories(rows_name) AS long
+            FROM (
+                SELECT unnest(wide.categories) AS level, unnest(layout.category_slots) AS slot
+                FROM query_table(rows_name) AS wide, query_table(layout_name) AS layout
+                WHERE len(layout.category_slots) > 0
+            ) AS long
             GROUP BY long.slot, long.level
         ),
         _knn_examined AS (
@@ -131,13 +140,11 @@ CREATE OR REPLACE MACRO _knn_feature(role, numbers, category, rows, counts_rows)
             'column ' || _knn_quoted(role.name) || ' is text, but nearly all of it is numbers (it has '
             || _knn_shown(category.example) || '); cast it to a number, or list it in categorical if these are codes'
         )
-        WHEN counts_rows THEN _knn_fail(
-            'column ' || _knn_quoted(role.name) || ' just counts the rows, from ' || _knn_float_level(numbers[1].low)
-            || ' to ' || _knn_float_level(numbers[1].high) || '; name it in key, exclude or features'
-        )
-        WHEN len(list_filter(numbers, lambda _knn_s: isinf(_knn_s.low) OR isinf(_knn_s.high))) > 0 THEN _knn_fail(
-            'column ' || _knn_quoted(role.name) || ' contains infinity; replace it with NULL or a finite number'
-        )
+        WHEN counts_rows THEN _knn_fail(format(
+            'column "{}" just counts the rows, from {:.0f} to {:.0f}; name it in key, exclude or features',
+            role.name, numbers[1].low, numbers[1].high
+        ))
+        WHEN len(list_filter(numbers, lambda _knn_s: isinf(_knn_s.low) OR isinf(_knn_s.high))) > 0 THEN _knn_infinite(role.name)
         WHEN role.kind IN ('nominal', 'group') THEN {
             name: role.name, type: role.type, kind: role.kind, width: 1,
             missing: rows - category.present,
@@ -178,6 +185,12 @@ CREATE OR REPLACE MACRO _knn_embedding_slots(plain_numbers, widths, nth) AS
 -- `all_name` has every row and `labelled_name` those with a target.
 CREATE OR REPLACE MACRO _knn_profile(all_name, labelled_name, roles_name, widths_name, screens) AS TABLE
     WITH
+        _knn_layout AS MATERIALIZED (
+            SELECT
+                range(1, 1 + len(roles.numeric) + coalesce(list_sum(sizes.widths), 0)::BIGINT)::INTEGER[] AS number_slots,
+                range(1, 1 + len(roles.textual))::INTEGER[] AS category_slots
+            FROM query_table(roles_name) AS roles, query_table(widths_name) AS sizes
+        ),
         _knn_summary AS MATERIALIZED (
             SELECT
                 roles.numeric, roles.embedded, roles.textual, roles.columns, sizes.widths,
@@ -186,7 +199,8 @@ CREATE OR REPLACE MACRO _knn_profile(all_name, labelled_name, roles_name, widths
                 (SELECT count(*) FROM query_table(all_name)) AS all_rows
             FROM
                 query_table(roles_name) AS roles, query_table(widths_name) AS sizes,
-                _knn_number_statistics(labelled_name) AS numbers, _knn_category_statistics(labelled_name) AS categories
+                _knn_number_statistics(labelled_name, '_knn_layout') AS numbers,
+                _knn_category_statistics(labelled_name, '_knn_layout') AS categories
         ),
         _knn_suspects AS (
             SELECT list_filter(range(1, len(summary.numeric) + 1), lambda _knn_s:

@@ -53,14 +53,11 @@ CREATE OR REPLACE MACRO _knn_header_problem(header, infinite_target) AS
         WHEN _knn_family(header.target_type) NOT IN ('integer', 'float') THEN 'task ''regress'' needs numbers, but the target '
             || _knn_quoted(header.target) || ' is ' || header.target_type || '; cast it'
         WHEN infinite_target THEN
-            'the target ' || _knn_quoted(header.target) || ' contains infinity; replace it with NULL or a finite number'
+            _knn_infinite(header.target)
         WHEN header.vote = 'bayes' OR header.balanced THEN
             'vote := ''bayes'' and balanced need classes, but the target ' || _knn_quoted(header.target)
             || ' is an amount; leave them out, or give task := ''classify'''
     END;
-
--- NaN is a missing target too.
-CREATE OR REPLACE MACRO _knn_target(x DOUBLE, typed) AS CASE WHEN NOT isnan(x) THEN typed END, (x, typed) AS typed;
 
 -- Step: the header of the weighted, scaled model. A step is named only if it is needed, because binding costs time.
 CREATE OR REPLACE MACRO _knn_fitted(rows_name, header_name, metric, scale, feature_weights, vote) AS TABLE
@@ -116,14 +113,17 @@ CREATE OR REPLACE MACRO knn_fit(
             ),
             data
         ))),
-        _knn_columns AS NOT MATERIALIZED (FROM _knn_relevant('_knn_data', target, key, features, exclude, match_on)),
-        _knn_cast AS (FROM _knn_roles('_knn_data', target, key, features, exclude, categorical, match_on)),
+        _knn_columns AS NOT MATERIALIZED (
+            SELECT cut.* EXCLUDE (_knn_key, _knn_target), {key: cut._knn_key, target: cut._knn_target} AS _knn_carried
+            FROM _knn_relevant('_knn_data', target, key, features, exclude, match_on) AS cut
+        ),
+        _knn_cast AS (FROM _knn_roles('_knn_data', '_knn_columns', target, key, features, exclude, categorical, match_on)),
         _knn_fit_plan AS MATERIALIZED (FROM _knn_planned('_knn_cast')),
         -- Read once: a view may give other rows a second time.
         _knn_raw AS MATERIALIZED (
             SELECT
-                read.input._knn_key AS "key",
-                _knn_target(read.input._knn_target, read.input._knn_target) AS "target",
+                read.carried.key AS "key",
+                _knn_target(read.carried.target, read.carried.target) AS "target",
                 read.numbers, read.vectors, read.texts
             FROM _knn_read('_knn_columns', '_knn_fit_plan') AS read
         ),
@@ -139,28 +139,29 @@ CREATE OR REPLACE MACRO knn_fit(
         _knn_rows AS NOT MATERIALIZED (
             SELECT
                 row_number() OVER () AS row_id,
-                _knn_task_marker(_knn_task(task, target, typeof(found.target))) AS "task",
-                found.key,
+                _knn_task_marker(_knn_task(task, target, _knn_family(typeof(found.target)))) AS "task",
+                _knn_key_or_position(found.key, found.nth) AS "key",
                 found.target,
                 CASE WHEN len(found.numbers) = len(profile.number_slots)
                     THEN found.numbers ELSE list_select(found.numbers, profile.number_slots) END AS numbers,
                 CASE WHEN len(found.categories) = len(profile.category_slots)
                     THEN found.categories ELSE list_select(found.categories, profile.category_slots) END AS categories
-            FROM _knn_labelled AS found, _knn_profiled AS profile
+            FROM (SELECT row_number() OVER () AS nth, * FROM _knn_all) AS found, _knn_profiled AS profile
+            WHERE found.target IS NOT NULL OR target IS NULL
         ),
         _knn_unchecked AS (
             SELECT _knn_header_from_json(to_json({
                 target: roles.target_name,
                 target_type: roles.target_type,
                 key: roles.key_name,
-                task: _knn_task(task, target, roles.target_type),
+                task: _knn_task(task, target, roles.target_family),
                 rows: profile.rows,
                 unlabelled_rows: profile.unlabelled_rows,
                 k: coalesce(k, 5)::DOUBLE::BIGINT,
                 metric: _knn_metric(metric, p, feature_weights),
                 p: nullif(_knn_power(_knn_metric(metric, p, feature_weights), p), 'infinity'),
                 scale: coalesce(scale, 'minmax'),
-                vote: coalesce(vote, CASE WHEN _knn_task(task, target, roles.target_type) = 'regress' THEN 'distance' ELSE 'uniform' END),
+                vote: coalesce(vote, CASE WHEN _knn_task(task, target, roles.target_family) = 'regress' THEN 'distance' ELSE 'uniform' END),
                 balanced: coalesce(balanced::BOOLEAN, false),
                 feature_weights: _knn_weight_method(feature_weights),
                 min_support: min_support::DOUBLE,

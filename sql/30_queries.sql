@@ -1,130 +1,130 @@
 -- Reading the rows to be answered: columns are found by name and converted to their training types, or refused.
 
--- Whether values of one family are read as those of another with no conversion.
-CREATE OR REPLACE MACRO _knn_alike(a, b) AS
-    a = b OR (a IN ('integer', 'float') AND b IN ('integer', 'float')) OR (a IN ('text', 'enum') AND b IN ('text', 'enum'));
-
--- 0.1 as a DOUBLE is not the 0.1 of a FLOAT column until it is rounded to one.
-CREATE OR REPLACE MACRO _knn_rounds(feature) AS feature.type = 'FLOAT' AND feature.found_type <> 'FLOAT';
-
--- One row: how to read `data` for the `features` in the one-row table `wanted_name`.
+-- One row: how to read `data` for the `features` in the one-row table `wanted_name`, which also has the model's `rows`.
 CREATE OR REPLACE MACRO _knn_query_plan(data, wanted_name) AS TABLE
     WITH
         _knn_found AS (
-            SELECT schema.names, list_transform(wanted.features, lambda _knn_f: {
+            SELECT schema.names, schema.types, list_transform(wanted.features, lambda _knn_f: {
                 name: _knn_f.name, type: _knn_f.type, kind: _knn_f.kind, width: _knn_f.width, spellings: _knn_f.spellings,
                 family: _knn_family(_knn_f.type),
-                is_yes_no: coalesce(
-                    _knn_f.levels = 2 AND list_sort(list_transform(_knn_f.spellings, lambda _knn_s: _knn_s.value)) = ['false', 'true'],
-                    false
-                ),
+                is_yes_no: _knn_f.levels = 2
+                    AND list_sort(list_transform(_knn_f.spellings, lambda _knn_s: _knn_s.value)) = ['false', 'true'],
                 -- A column that was all NULL in training has no real type, and adds nothing.
                 lenient: _knn_f.missing = wanted.rows,
-                position: coalesce(list_position(schema.lowered, lower(_knn_f.name)), _knn_fail(
-                    'the data has no column ' || _knn_quoted(_knn_f.name) || ', which the model needs; its columns are '
-                    || left(array_to_string(schema.names, ', '), 300)
-                ))
-            }) AS features, schema.types
+                position: coalesce(list_position(schema.lowered, lower(_knn_f.name)), _knn_fail(format(
+                    'the data has no column "{}", which the model needs; its columns are {:.300}', _knn_f.name, schema.names::VARCHAR
+                )))
+            }) AS features
             FROM query_table(wanted_name) AS wanted, (SELECT *, _knn_lowered(names) AS lowered FROM _knn_schema(data)) AS schema
         ),
         _knn_compared AS (
-            SELECT found.names, list_transform(found.features, lambda _knn_f: struct_insert(
+            SELECT found.names, found.types, list_transform(found.features, lambda _knn_f: struct_insert(
                 _knn_f,
                 found_type := found.types[_knn_f.position],
-                converts := _knn_f.is_yes_no
-                    OR NOT coalesce(_knn_alike(_knn_f.family, _knn_family(found.types[_knn_f.position])), false)
+                converts := _knn_f.is_yes_no IS true OR _knn_alike(_knn_f.family, _knn_family(found.types[_knn_f.position])) IS NOT true,
+                -- 0.1 as a DOUBLE is not the 0.1 of a FLOAT column until it is rounded to one.
+                rounds := _knn_f.type = 'FLOAT' AND found.types[_knn_f.position] <> 'FLOAT'
             )) AS features
             FROM _knn_found AS found
         ),
         _knn_sorted AS (
             SELECT
                 compared.names,
+                compared.types,
                 _knn_of_kind(compared.features, ['numeric']) AS numeric,
                 _knn_of_kind(compared.features, ['embedding']) AS embedded,
                 _knn_of_kind(compared.features, ['nominal', 'group']) AS nominal,
-                _knn_positions(_knn_of_kind(compared.features, ['nominal', 'group']) || list_filter(
-                    compared.features, lambda _knn_f: _knn_f.converts AND _knn_f.kind IN ('numeric', 'embedding')
-                )) AS text_positions
+                list_filter(compared.features, lambda _knn_f: _knn_f.converts AND _knn_f.kind IN ('numeric', 'embedding')) AS parsed,
+                list_any_value(list_filter(compared.features, lambda _knn_f: _knn_f.converts OR _knn_f.rounds)) IS NOT NULL AS converts
             FROM _knn_compared AS compared
+        ),
+        _knn_positioned AS (
+            SELECT
+                sorted.*,
+                sorted.nominal || sorted.parsed AS textual,
+                _knn_positions(sorted.numeric) AS number_positions,
+                _knn_positions(sorted.nominal || sorted.parsed) AS text_positions
+            FROM _knn_sorted AS sorted
         )
     SELECT
-        sorted.* EXCLUDE (names),
-        list_transform(sorted.embedded, lambda _knn_f: _knn_f.width) AS widths,
-        len(list_filter(sorted.numeric, lambda _knn_f: _knn_f.converts OR _knn_rounds(_knn_f))) > 0 AS converts_numbers,
-        len(sorted.text_positions) > len(list_filter(sorted.nominal, lambda _knn_f: NOT _knn_f.converts)) AS converts_texts,
-        _knn_reading_plan(sorted.names, _knn_positions(sorted.numeric), _knn_positions(sorted.embedded), sorted.text_positions) AS _knn_plan
-    FROM _knn_sorted AS sorted;
-
--- `converted`, unless converting `text` lost it.
-CREATE OR REPLACE MACRO _knn_converted(feature, text, converted) AS
-    coalesce(converted, CASE WHEN NOT _knn_spells_nothing(text) AND NOT feature.lenient THEN _knn_fail(
-        'column ' || _knn_quoted(feature.name) || ' was ' || feature.type || ' in training, but the data has the '
-        || feature.found_type || ' value ' || _knn_shown(text) || '; correct or cast it'
-    ) END);
+        placed.numeric, placed.embedded, placed.textual, placed.text_positions, placed.converts,
+        len(placed.nominal) AS category_count,
+        list_transform(placed.embedded, lambda _knn_f: _knn_f.width) AS widths,
+        _knn_reading_plan(placed.names, placed.types, placed.number_positions, _knn_positions(placed.embedded), placed.text_positions) AS _knn_plan
+    FROM _knn_positioned AS placed;
 
 -- The training level that a number or boolean stands for in a column that was text in training.
 CREATE OR REPLACE MACRO _knn_respelled(feature, text) AS
-    list_transform([list_filter(feature.spellings, lambda _knn_s: _knn_s.value = coalesce(
-        CASE WHEN feature.is_yes_no THEN _knn_parsed_level(text, 'boolean') END, text
-    ))], lambda _knn_found: CASE
-        WHEN len(_knn_found) > 1 THEN _knn_fail(
-            'column ' || _knn_quoted(feature.name) || ' has the ' || feature.found_type || ' value ' || text
-            || ', which could be ' || _knn_shown(_knn_found[1].level) || ' or ' || _knn_shown(_knn_found[2].level)
-            || ' in training; read it as text'
-        )
-        ELSE coalesce(_knn_found[1].level, text)
-    END)[1];
+    list_transform(
+        [list_filter(feature.spellings, lambda _knn_s:
+            _knn_s.value = text OR (feature.is_yes_no AND _knn_s.value = _knn_parsed_boolean(text))
+        )],
+        lambda _knn_found: CASE
+            WHEN len(_knn_found) > 1 THEN _knn_fail(format(
+                'column "{}" has the {} value {}, which could be ''{}'' or ''{}'' in training; read it as text',
+                feature.name, feature.found_type, text, _knn_found[1].level, _knn_found[2].level
+            ))
+            ELSE coalesce(_knn_found[1].level, text)
+        END
+    )[1];
+
+-- A value that was read as text from a column of another type, as the text of its training value.
+CREATE OR REPLACE MACRO _knn_converted(feature, text) AS coalesce(
+    CASE
+        WHEN feature.kind = 'embedding' OR regexp_matches(feature.found_type, '\]$|^(STRUCT|MAP|UNION|BLOB|BIT)') THEN NULL
+        WHEN feature.kind = 'numeric' THEN _knn_parsed_number(text, feature.family)::VARCHAR
+        WHEN feature.family IN ('text', 'enum') THEN _knn_respelled(feature, text)
+        ELSE _knn_parsed_level(text, feature.family)
+    END,
+    CASE WHEN NOT (_knn_spells_nothing(text) OR feature.lenient) THEN _knn_fail(format(
+        'column "{}" was {} in training, but the data has the {} value ''{:.60}''; correct or cast it',
+        feature.name, feature.type, feature.found_type, text
+    )) END
+);
 
 -- Each row of `data` as `input`, a struct, with its `numbers` and `categories` laid out as in training.
 CREATE OR REPLACE MACRO _knn_encoded(data, wanted_name) AS TABLE
     WITH
         _knn_steps AS MATERIALIZED (FROM _knn_query_plan(data, wanted_name)),
+        _knn_carrying AS NOT MATERIALIZED (SELECT _knn_row.*, _knn_row AS _knn_carried FROM query_table(data) AS _knn_row),
+        _knn_parsed AS (
+            SELECT read.carried, read.numbers, read.vectors, steps, CASE WHEN NOT steps.converts THEN read.texts ELSE list_transform(
+                list_transform(steps.textual, lambda _knn_f, _knn_i: {feature: _knn_f, text: read.texts[_knn_i]}),
+                lambda _knn_cell: CASE WHEN _knn_cell.feature.converts THEN _knn_converted(_knn_cell.feature, _knn_cell.text) ELSE _knn_cell.text END
+            ) END AS texts
+            FROM _knn_read('_knn_carrying', '_knn_steps') AS read, _knn_steps AS steps
+        ),
         _knn_conformed AS (
             SELECT
-                read.input,
-                CASE WHEN NOT steps.converts_numbers THEN read.numbers ELSE list_transform(steps.numeric, lambda _knn_f, _knn_i: CASE
-                    WHEN _knn_f.converts THEN list_transform(
-                        [read.texts[list_position(steps.text_positions, _knn_f.position)]],
-                        lambda _knn_text: _knn_number(_knn_converted(_knn_f, _knn_text, _knn_parsed_number(_knn_text, _knn_f.family)))
-                    )[1]
-                    WHEN _knn_rounds(_knn_f) THEN coalesce(try_cast(read.numbers[_knn_i] AS FLOAT), read.numbers[_knn_i])
-                    ELSE read.numbers[_knn_i]
+                parsed.carried,
+                parsed.steps,
+                CASE WHEN NOT parsed.steps.converts THEN parsed.numbers ELSE list_transform(parsed.steps.numeric, lambda _knn_f, _knn_i: CASE
+                    WHEN _knn_f.converts THEN nullif(parsed.texts[list_position(parsed.steps.text_positions, _knn_f.position)], 'nan')::DOUBLE
+                    ELSE coalesce(CASE WHEN _knn_f.rounds THEN try_cast(parsed.numbers[_knn_i] AS FLOAT) END, parsed.numbers[_knn_i])
                 END) END AS numbers,
-                CASE
-                    WHEN NOT steps.converts_texts AND list_transform(read.vectors, lambda _knn_v: len(_knn_v)) = steps.widths
-                    THEN read.vectors
-                    ELSE list_transform(steps.embedded, lambda _knn_f, _knn_i: CASE
-                        WHEN len(read.vectors[_knn_i]) <> _knn_f.width AND NOT _knn_f.lenient THEN _knn_fail(
-                            'column ' || _knn_quoted(_knn_f.name) || ' had lists of ' || _knn_f.width
-                            || ' numbers in training, but the data has one of ' || len(read.vectors[_knn_i])
-                        )
-                        ELSE _knn_converted(_knn_f, read.texts[list_position(steps.text_positions, _knn_f.position)], read.vectors[_knn_i])
+                CASE WHEN len(list_filter(parsed.vectors, lambda _knn_v, _knn_i: len(_knn_v) <> parsed.steps.widths[_knn_i])) = 0
+                    THEN parsed.vectors
+                    ELSE list_transform(parsed.steps.embedded, lambda _knn_f, _knn_i: CASE
+                        WHEN len(parsed.vectors[_knn_i]) <> _knn_f.width AND NOT _knn_f.lenient THEN _knn_fail(format(
+                            'column "{}" had lists of {} numbers in training, but the data has one of {}',
+                            _knn_f.name, _knn_f.width, len(parsed.vectors[_knn_i])
+                        ))
+                        WHEN NOT _knn_f.lenient THEN parsed.vectors[_knn_i]
                     END)
                 END AS vectors,
-                CASE WHEN NOT steps.converts_texts THEN read.texts ELSE list_transform(
-                    list_zip(steps.nominal, read.texts, true),
-                    lambda _knn_pair: CASE
-                        WHEN NOT _knn_pair[1].converts THEN _knn_pair[2]
-                        WHEN _knn_family(_knn_pair[1].found_type) IS NULL OR _knn_pair[1].found_type LIKE '%]'
-                            THEN _knn_converted(_knn_pair[1], _knn_pair[2], NULL)
-                        WHEN _knn_pair[1].family IN ('text', 'enum') THEN _knn_respelled(_knn_pair[1], _knn_pair[2])
-                        ELSE _knn_converted(_knn_pair[1], _knn_pair[2], _knn_parsed_level(_knn_pair[2], _knn_pair[1].family))
-                    END
-                ) END AS categories
-            FROM _knn_read(data, '_knn_steps') AS read, _knn_steps AS steps
+                CASE WHEN parsed.steps.converts THEN parsed.texts[:parsed.steps.category_count] ELSE parsed.texts END AS categories
+            FROM _knn_parsed AS parsed
         ),
         _knn_flat AS (
-            SELECT conformed.input, _knn_flattened(conformed.numbers, conformed.vectors, steps.widths) AS numbers, conformed.categories,
-                steps.numeric, steps.embedded
-            FROM _knn_conformed AS conformed, _knn_steps AS steps
+            SELECT found.carried, found.steps, _knn_flattened(found.numbers, found.vectors, found.steps.widths) AS numbers, found.categories
+            FROM _knn_conformed AS found
         )
     SELECT
-        flat.input,
-        CASE WHEN list_contains(flat.numbers, 'infinity') OR list_contains(flat.numbers, '-infinity') THEN _knn_fail(
-            'column ' || _knn_quoted(flatten(list_transform(
-                flat.numeric || flat.embedded, lambda _knn_f: list_resize([]::VARCHAR[], _knn_f.width, _knn_f.name)
-            ))[coalesce(list_position(flat.numbers, 'infinity'), list_position(flat.numbers, '-infinity'))])
-            || ' contains infinity; replace it with NULL or a finite number'
+        flat.carried AS input,
+        CASE WHEN list_contains(flat.numbers, 'infinity') OR list_contains(flat.numbers, '-infinity') THEN _knn_infinite(
+            flatten(list_transform(
+                flat.steps.numeric || flat.steps.embedded, lambda _knn_f: list_resize([]::VARCHAR[], _knn_f.width, _knn_f.name)
+            ))[coalesce(list_position(flat.numbers, 'infinity'), list_position(flat.numbers, '-infinity'))]
         ) ELSE flat.numbers END AS numbers,
         flat.categories
     FROM _knn_flat AS flat;

@@ -81,7 +81,7 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
             FROM _knn_setting AS setting, (
                 SELECT
                     training.row_id,
-                    coalesce(training.label, _knn_damaged('a training row has an unknown target')) AS label,
+                    coalesce(training.label, _knn_damaged('a training row does not fit its header')) AS label,
                     _knn_located(training.numbers, training.categories, setting.space) AS "at"
                 FROM query_table(training_name) AS training, _knn_setting AS setting
             ) AS placed

@@ -2,13 +2,13 @@
 
 import pytest
 
-from knnsql.udfs.nearest import memo, searches
+from knnsql.udfs.nearest import memo, small, training
 
 
 @pytest.fixture
 def compiled(db, monkeypatch):
     """A facade whose searches all run in the kernels, however small."""
-    monkeypatch.setattr(searches.small, "holds", lambda space: False)
+    monkeypatch.setattr(small, "holds", lambda space: False)
     yield db
     memo.forget()
 
@@ -20,5 +20,5 @@ def engine(request, monkeypatch):
         return request.getfixturevalue("portable")
     if request.param == "compiled":
         return request.getfixturevalue("compiled").con
-    monkeypatch.setattr(searches, "_kernels_are_ready", lambda: False)
+    monkeypatch.setattr(training, "kernels_are_imported", lambda: False)
     return request.getfixturevalue("db").con

@@ -96,13 +96,24 @@ def _normalise(numbers: Array, origins: Array, radii: Array, gains: Array, hidde
 
 
 @inlined
-def distance(metric: Metric, rows: Points, row: int, queries: Points, query: int) -> float:
+def distance(metric: Metric, rows: Points, row: int, queries: Points, query: int, terms: Array) -> float:
+    """``terms`` is room for one number for each axis."""
     x, q, p = rows.numbers[row], queries.numbers[query], metric.p
-    total = 0.0
+    # Terms are found apart from their sum, which must run in order and so cannot use vector instructions.
     for axis in range(len(x)):
         gap = abs(x[axis] - q[axis]) / metric.radii[axis]
-        term = metric.weights[axis] * (gap * gap if p == 2 else gap if p == 1 or p == math.inf else gap**p)
-        total = total if math.isnan(gap) else max(total, term) if p == math.inf else total + term
+        terms[axis] = 0.0 if math.isnan(gap) else gap * gap if p == 2 else gap
+    if 2 != p != 1 and p != math.inf:
+        for axis in range(len(x)):
+            terms[axis] **= p
+    total = 0.0
+    if p == math.inf:
+        for axis in range(len(x)):
+            total = max(total, metric.weights[axis] * terms[axis])
+    else:
+        for axis in range(len(x)):
+            total += metric.weights[axis] * terms[axis]
+
     shrinkage = x[SHARE] * q[SHARE] / metric.hidden if metric.cosine and metric.hidden > 0 else 1.0
     for column in range(len(metric.costs)):
         code = queries.codes[query, column]

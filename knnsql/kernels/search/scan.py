@@ -63,9 +63,9 @@ def _scan(
                 lanes.store(scores, 0, tile_scores)
                 for place in range(min(TILE, count - first)):
                     query = active[first + place]
-                    hits = lanes.at_most(lanes.load(scores, place * WIDTH), lists.limits[query]) & ~padding(counts[0], panel)
-                    if hits:
-                        admit(lists, query, scores[place * WIDTH :], hits, panel, norm, gauge, slacks[query])
+                    row_scores = lanes.without(lanes.load(scores, place * WIDTH), padding(counts[0], panel))
+                    if lanes.at_most(row_scores, lists.limits[query]):
+                        admit(lists, query, row_scores, panel, norm, gauge, slacks[query])
 
     for query in range(len(queries)):
         if lists.sizes[query] != GAVE_UP:

@@ -46,12 +46,11 @@ class Answers(NamedTuple):
 
 
 class _Shortlisted(NamedTuple):
-    """Some ``queries``, and their shortlists ``found[starts[i]:stops[i]]``."""
+    """Some ``queries``, and their shortlists ``found[bounds[i]:bounds[i + 1]]``."""
 
     queries: Array
     found: Array
-    starts: Array
-    stops: Array
+    bounds: Array
 
 
 class Shard:
@@ -147,13 +146,13 @@ class Shard:
         _, ends, read = self._walk(*self._sketcher.queries(probes), k)
         # A scan reads a panel this many times faster than a walk does.
         advantage = 16 if self._bytes_pay else 4
-        return read / len(ends) * advantage < self._boxes.counts[1] + 8 * advantage
+        return read / len(ends) * advantage < int(self._boxes.counts[1]) + 8 * advantage
 
     def _walked(self, asked: Array, sketch: Array, slacks: Array, k: int) -> Iterator[_Shortlisted]:
         while len(asked):
             found, ends, _ = self._walk(sketch, slacks, k)
             done = len(ends)
-            yield _Shortlisted(asked[:done], found, np.concatenate([[0], ends[:-1]]), ends)
+            yield _Shortlisted(asked[:done], found[: ends[-1]], np.concatenate([[0], ends]))
             asked, sketch, slacks = asked[done:], sketch[done:], slacks[done:]
 
     def _scanned(self, asked: Array, sketch: Array, slacks: Array, k: int, in_bytes: bool) -> Iterator[_Shortlisted]:
@@ -161,8 +160,9 @@ class Shard:
         rows, encoded = (self._byte_rows().rows, self._byte_rows().queries(sketch, slacks)) if in_bytes else (self._float_rows(), (sketch, slacks))
         scan(rows, self._boxes, self._sketcher.norm, self._sketcher.gauge, sketch, *encoded, lists)
         gave_up = lists.sizes == GAVE_UP
-        starts = np.flatnonzero(~gave_up) * lists.positions.shape[1]
-        yield _Shortlisted(asked[~gave_up], lists.positions.ravel(), starts, starts + lists.sizes[~gave_up])
+        longest = max(lists.sizes.max(), 0)
+        found = lists.positions[:, :longest][np.arange(longest) < lists.sizes[:, None]]
+        yield _Shortlisted(asked[~gave_up], found, np.concatenate([[0], lists.sizes[~gave_up].cumsum()]))
 
         # Too many rows were too close to call. Floats are finer than bytes, and a walk has room for every tie.
         again = (asked[gave_up], sketch[gave_up], slacks[gave_up], k)
@@ -171,12 +171,12 @@ class Shard:
         yield from self._scanned(*again, False) if in_bytes and gave_up.any() else self._walked(*again)
 
     def _elected(self, listed: _Shortlisted, queries: Points, own_rows: Array, question: Question) -> Iterator[Answers]:
-        asked, found, starts, stops = listed
-        work = np.empty((len(self._rows.labels), FIELDS))
+        asked, found, bounds = listed
+        work, terms = np.empty((len(self._rows.labels), FIELDS)), np.empty(queries.numbers.shape[1])
         room = 2 * question.k * len(asked)
         while len(asked):
             entries, ends = np.empty((room, FIELDS)), np.empty(len(asked), np.int64)
-            done = elect(self._rows, self._metric, question, queries.part(asked), own_rows[asked], found, starts, stops, work, entries, ends)
+            done = elect(self._rows, self._metric, question, queries.part(asked), own_rows[asked], found, bounds, work, terms, entries, ends)
             if done:
                 yield Answers(asked[:done], ends[:done], entries[: ends[done - 1]])
-            asked, starts, stops, room = asked[done:], starts[done:], stops[done:], 2 * room
+            asked, bounds, room = asked[done:], bounds[done:], 2 * room

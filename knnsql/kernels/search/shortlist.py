@@ -51,23 +51,24 @@ def clear(lists: Shortlists, which: int) -> None:
     lists.limits[which], lists.sizes[which] = _NO_LIMIT, 0
 
 
-@helper
-def admit(lists: Shortlists, which: int, scores: Array, hits: int, panel: int, norm: Norm, gauge: Gauge, slack: float) -> None:
-    """List the rows of a panel whose bits are set in ``hits``, and tighten the limit."""
-    best, size = lists.best[which], lists.sizes[which]
+@inlined
+def admit(lists: Shortlists, which: int, scores: Any, panel: int, norm: Norm, gauge: Gauge, slack: float) -> None:
+    """List the rows of a panel that are within the limit. The nearest go first, to tighten it for the others."""
+    best, size, limit = lists.best[which], lists.sizes[which], lists.limits[which]
+    hits = lanes.at_most(scores, limit)
     while hits:
-        lane = lanes.lowest_bit(hits)
-        hits &= hits - 1
-        lists.scores[which, size], lists.positions[which, size] = scores[lane], panel * WIDTH + lane
+        score = lanes.smallest(lanes.without(scores, ~hits))
+        lane = lanes.lowest_bit(lanes.at_most(scores, score) & hits)
+        lists.scores[which, size], lists.positions[which, size] = score, panel * WIDTH + lane
         size += 1
-        if scores[lane] < best[0]:
-            _replace_greatest(best, scores[lane])
-    lists.sizes[which] = size
+        if score < best[0]:
+            _replace_greatest(best, score)
+            # The k-th true distance is at most the k-th sketched one plus an error, and a voter's sketch may err too.
+            reach = (root(norm, np.float64(best[0])) + slack) * gauge.stretch + slack
+            limit = np.float32(power(norm, reach)) if reach < gauge.ceiling else limit
+        hits &= lanes.at_most(scores, limit) & ~(1 << lane)
+    lists.sizes[which], lists.limits[which] = size, limit
 
-    # The k-th true distance is at most the k-th sketched one plus an error, and a voter's sketch may err again.
-    reach = (root(norm, np.float64(best[0])) + slack) * gauge.stretch + slack
-    if reach < gauge.ceiling:
-        lists.limits[which] = power(norm, reach)
     capacity = lists.scores.shape[1] - WIDTH
     if size > capacity and 2 * prune(lists, which) > capacity:
         lists.limits[which], lists.sizes[which] = -1, GAVE_UP

@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 from knnsql.kernels.search.compiling import helper, inlined, kernel
 from knnsql.kernels.search.crowds import Crowds
+from knnsql.kernels.search.lanes import prefetch
 from knnsql.kernels.search.points import Metric, Points, distance
 from knnsql.kernels.search.space import Array, Mode
 
 # An entry is a row of five doubles. Entries sort by the first four, in this order.
 DISTANCE, LABEL, VARIANCE, ROW_ID, SHARE = range(5)
 FIELDS = 5
+
+_AHEAD = 8
 
 _NEAREST, _CLASSES, _AMOUNTS = int(Mode.NEAREST), int(Mode.CLASSES), int(Mode.AMOUNTS)
 
@@ -36,18 +39,19 @@ class Electorate(NamedTuple):
 @kernel
 def elect(
     rows: Electorate, metric: Metric, question: Question, queries: Points, own_rows: Array,
-    found: Array, starts: Array, stops: Array, work: Array, entries: Array, ends: Array,
+    found: Array, bounds: Array, work: Array, terms: Array, entries: Array, ends: Array,
 ) -> int:  # fmt: skip
-    """Append to ``entries`` the voters among ``found[starts[i]:stops[i]]`` for each query i, and count the queries done.
+    """Append to ``entries`` the voters among ``found[bounds[i]:bounds[i + 1]]`` for each query i, and count the queries done.
 
     ``own_rows`` is the row that each query leaves out, or -1. ``work`` has an entry for each row of the shard.
     """
     used = 0
-    for query in range(len(starts)):
+    for query in range(len(own_rows)):
         own, count = own_rows[query], 0
-        for place in range(starts[query], stops[query]):
+        for place in range(bounds[query], bounds[query + 1]):
+            _prefetch(rows, found, place)
             row = rows.order[found[place]]
-            apart = distance(metric, rows.points, row, queries, query)
+            apart = distance(metric, rows.points, row, queries, query, terms)
             if len(rows.crowds.of_row) and rows.crowds.of_row[row] >= 0:
                 count = _enter_crowd(rows, rows.crowds.of_row[row], own, apart, question, work, count)
             elif row != own:
@@ -60,7 +64,7 @@ def elect(
             _copy(work, place, entries, used + place)
         used += count
         ends[query] = used
-    return len(starts)
+    return len(own_rows)
 
 
 @kernel
@@ -73,6 +77,17 @@ def merge(entries: Array, ends: Array, question: Question) -> None:
             _copy(entries, start + place, entries, used + place)
         start, used = ends[query], used + count
         ends[query] = used
+
+
+@inlined
+def _prefetch(rows: Electorate, found: Array, place: int) -> None:
+    """Shortlisted rows lie all over memory, so each is asked for well before it is needed."""
+    if place + 2 * _AHEAD < len(found):
+        prefetch(rows.order, found[place + 2 * _AHEAD])
+        row = rows.order[found[place + _AHEAD]]
+        prefetch(rows.labels, row)
+        prefetch(rows.points.numbers, row * rows.points.numbers.shape[1])
+        prefetch(rows.points.numbers, (row + 1) * rows.points.numbers.shape[1] - 1)
 
 
 @inlined

@@ -3,7 +3,7 @@
 import numpy as np
 
 from knnsql.kernels.search import lanes
-from knnsql.kernels.search.compiling import kernel
+from knnsql.kernels.search.compiling import inlined, kernel
 from knnsql.kernels.search.lanes import WIDTH
 from knnsql.kernels.search.norms import Norm
 from knnsql.kernels.search.panels import Boxes, Rows, box_scores, float_scores, padding
@@ -34,10 +34,7 @@ def walk(
                 lanes.store(scores, level * WIDTH, box_scores(boxes, level, panel, norm, gauge, queries, query))
             else:
                 row_scores = float_scores(rows, panel, norm, gauge, queries, (query,))
-                hits = lanes.at_most(row_scores, lists.limits[0]) & ~padding(boxes.counts[0], panel)
-                if hits:
-                    lanes.store(scores, 0, row_scores)
-                    admit(lists, 0, scores, hits, panel, norm, gauge, slacks[query])
+                admit(lists, 0, lanes.without(row_scores, padding(boxes.counts[0], panel)), panel, norm, gauge, slacks[query])
                 panel //= WIDTH
 
             # Climb to the first level that has a box left within the limit, and take its nearest.
@@ -48,7 +45,10 @@ def walk(
                 break
             left = lanes.load(scores, level * WIDTH)
             lane = lanes.lowest_bit(lanes.at_most(left, lanes.smallest(left)))
-            lanes.store(scores, level * WIDTH, lanes.without(left, 1 << lane))
+            left = lanes.without(left, 1 << lane)
+            lanes.store(scores, level * WIDTH, left)
+            if level == 1:
+                _prefetch(rows, panel * WIDTH + lanes.lowest_bit(lanes.at_most(left, lanes.smallest(left))))
             panel = panel * WIDTH + lane
 
         size = prune(lists, 0)
@@ -59,3 +59,11 @@ def walk(
         used += size
         ends[query] = used
     return len(queries), read
+
+
+@inlined
+def _prefetch(rows: Rows, panel: int) -> None:
+    """Ask for the start of the panel that is likely to be read after the next."""
+    size = rows.values.shape[1] * WIDTH
+    for offset in range(0, min(size, 256), 16):
+        lanes.prefetch(rows.values, panel * size + offset)

@@ -1,13 +1,12 @@
 """A search from its beginning to its answers, in SQL if it is small and in the kernels otherwise."""
 
 import json
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,62 +15,12 @@ from knnsql.errors import KnnSqlError
 from knnsql.kernels.interrupts import watching_ctrl_c
 from knnsql.kernels.search.space import MisfitRow, Mode, Overflow, Space, TooManyCategories
 from knnsql.udfs.nearest import arrays, memo, small
+from knnsql.udfs.nearest.training import Training
 
-if TYPE_CHECKING:
-    from knnsql.kernels.search.index import Index
-
-_KERNELS = "knnsql.kernels.search.index"
 _FULL_BATCH = 2048  # DuckDB's vector size: more batches are likely to follow one this long
 _MOST_THREADS = 1024
 _MOST_CELLS = 1 << 40
 _LEAST_BUDGET = 1 << 16
-
-
-class Training:
-    """A search's training rows. They stay as Arrow batches until the kernels are needed."""
-
-    def __init__(self, space: Space, budget: int, folder: str | None) -> None:
-        self.space, self._budget, self._folder = space, budget, folder
-        self.batches: list[Any] | None = []
-        self._index: Index | None = None
-        self._rows = 0
-        self._lock = threading.Lock()
-
-    @property
-    def size(self) -> int:
-        return self.space.rows * self.space.bytes_per_row
-
-    @property
-    def is_loaded(self) -> bool:
-        return self._rows == self.space.rows
-
-    def add(self, *batch: Any) -> None:
-        with self._lock:
-            held = self.batches is not None and small.holds(self.space) and not _kernels_are_ready()
-            if held and self.batches is not None:
-                self.batches.append(batch)
-        if not held:
-            self._index_batch(self.index(), batch)
-        with self._lock:
-            self._rows += len(batch[0])
-
-    def index(self) -> "Index":
-        from knnsql.kernels.search.index import Index
-
-        with self._lock:
-            if self._index is None:
-                index = Index(self.space, self._budget, self._folder)
-                for batch in self.batches or ():
-                    self._index_batch(index, batch)
-                self._index, self.batches = index, None
-            return self._index
-
-    def _index_batch(self, index: "Index", batch: Any) -> None:
-        row_ids, labels, numbers, categories = batch
-        amounts = arrays.to_numpy(labels, np.nan)
-        if not np.isfinite(amounts).all():
-            raise KnnSqlError("the model is damaged: a training row has an unknown target; fit it again or restore a copy")
-        index.add(arrays.to_batch(numbers, categories, self.space.category_count), amounts, arrays.to_numpy(row_ids, 0))
 
 
 @dataclass
@@ -120,10 +69,7 @@ def _spill_folder(temp_directory: str) -> str | None:
 def load(handles: Any, *columns: Any) -> Any:
     """Add training rows to a search."""
     with _refusals():
-        training = _search(handles).training
-        if training.is_loaded:
-            raise MisfitRow
-        training.add(*map(arrays.whole, columns))
+        _search(handles).training.add(*columns)
     return handles
 
 
@@ -135,9 +81,8 @@ def find(handles: Any, *columns: Any) -> Any:
     with _refusals():
         if not training.is_loaded:
             raise MisfitRow
-        batches = training.batches
-        if batches and count < _FULL_BATCH and small.is_quick(training.space, search.k, search.answered):
-            return small.find(batches, queries, search.space_fields, search.k, search.mode.name.lower())
+        if training.is_small and count < _FULL_BATCH and small.is_quick(training.space, search.k, search.answered):
+            return small.find(training.columns(), queries, search.space_fields, search.k, search.mode.name.lower())
         search.callers.add(threading.get_ident())
         try:
             return _find_compiled(search, *queries)
@@ -172,15 +117,11 @@ def _find_compiled(search: Search, own_ids: Any, numbers: Any, categories: Any) 
 
 
 def _search(handles: Any) -> Search:
-    values = arrays.to_numpy(arrays.whole(handles), 0)
-    search = memo.held(int(values[0]))
-    if search is None or values.min() != values.max():
-        raise KnnSqlError(f"no search has the handle {values[0]}; call knn_predict or another public macro")
+    handle = handles[0].as_py()
+    search = memo.held(handle)
+    if search is None:
+        raise KnnSqlError(f"no search has the handle {handle}; call knn_predict or another public macro")
     return search
-
-
-def _kernels_are_ready() -> bool:
-    return _KERNELS in sys.modules
 
 
 @contextmanager

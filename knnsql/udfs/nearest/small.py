@@ -54,12 +54,12 @@ def _connection(process: int) -> duckdb.DuckDBPyConnection:
 
 
 def find(training: list[Any], queries: list[Any], space_fields: dict[str, Any], k: int, mode: str) -> Any:
-    """The voters of ``queries`` (own ids, numbers, categories) in batches of (row ids, labels, numbers, categories)."""
+    """The voters of ``queries`` (own ids, numbers, categories) among ``training`` (row ids, labels, numbers, categories)."""
     space = quoting.call("from_json", json.dumps(space_fields), json.dumps(_SPACE))
     search = f"SELECT {space} AS space, {k} AS k, {quoting.literal(mode)} AS mode, false AS leaves_one_out"
     tables = {
-        "training": pa.Table.from_batches(pa.RecordBatch.from_arrays(list(batch), ["row_id", "label", "numbers", "categories"]) for batch in training),
-        "queries": pa.Table.from_batches([pa.RecordBatch.from_arrays(queries, ["_knn_own", "_knn_numbers", "_knn_categories"])]),
+        "training": pa.Table.from_arrays(training, ["row_id", "label", "numbers", "categories"]),
+        "queries": pa.Table.from_arrays(queries, ["_knn_own", "_knn_numbers", "_knn_categories"]),
     }
     with _running, translated_errors():
         con = _connection(os.getpid())
