@@ -61,8 +61,11 @@ def race_impute(
         },
         patience=0,  # KNNImputer takes a minute, so it runs once.
     )
-    errors = (np.sqrt(np.mean((filled - truth.to_numpy())[gaps] ** 2)) for filled in done.results.values())
-    return {**timings(done), "check": "RMSE " + " against ".join(f"{error:.4f}" for error in errors)}
+    ours, theirs = (
+        np.sqrt(np.mean((done.results[name] - truth.to_numpy())[gaps] ** 2))
+        for name in ("knnsql", "KNNImputer")
+    )
+    return {**timings(done), "check": f"RMSE {ours:.4f}, peer {theirs:.4f}"}
 
 
 def race_outliers(
