@@ -3,16 +3,17 @@
 import argparse
 from collections.abc import Iterator
 from functools import partial
+from timeit import timeit
 
 import harness
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.datasets import make_classification, make_regression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
+from threadpoolctl import threadpool_limits
 
 import knnsql
 from knnsql.udfs.nearest import memo
@@ -55,30 +56,30 @@ def grid_search(db: knnsql.Database, task: str, threads: int) -> int:
     return grid.fit(x, y).best_params_["n_neighbors"]
 
 
-def ask(db: knnsql.Database, task: str, method: str) -> pa.Table:
-    return getattr(db.fit("cases", "y", task=task, k=MAX_K), method)().to_arrow_table()
-
-
 def measure(db: knnsql.Database, name: str, task: str, args: argparse.Namespace) -> dict[str, object]:
-    ours = {"knnsql": partial(ask, db, task, "choose_k"), "one search": partial(ask, db, task, "predict")}
-    race = harness.race(ours, threads=args.threads, repeats=args.repeats, reset=memo.forget)
+    fit = partial(db.fit, "cases", "y", task=task, k=MAX_K)
+    model = fit()
+    ours = {
+        "knnsql": lambda: model.choose_k(max_k=MAX_K).to_arrow_table(),
+        "one search": lambda: model.predict().to_arrow_table(),
+        "fit": fit,
+    }
+    race = harness.race(ours, threads=args.threads, repeats=args.repeats, reset=memo.forget, patience=np.inf)
     truth = db.sql("SELECT y FROM cases").df()["y"].to_numpy()
     predicted = race.results["one search"]["prediction"].to_numpy()
     loss = "error" if task == "classify" else "mae"
     expected = np.mean(predicted != truth if task == "classify" else np.abs(predicted - truth))
     np.testing.assert_allclose(race.results["knnsql"][loss][-1].as_py(), expected)
     # A grid search takes long enough to need neither a warm-up nor a repeat.
-    grid = harness.race(
-        {"grid": partial(grid_search, db, task, args.threads)}, threads=args.threads, repeats=0, patience=0
-    )
-    seconds = race.seconds | grid.seconds
+    with threadpool_limits(args.threads):
+        seconds = race.seconds | {"grid": timeit(partial(grid_search, db, task, args.threads), number=1)}
     return {
         "Case": name,
         "knn_choose_k (s)": seconds["knnsql"],
         "One search (s)": seconds["one search"],
         "Cost in searches": seconds["knnsql"] / seconds["one search"],
         "GridSearchCV (s)": seconds["grid"],
-        "Times faster": seconds["grid"] / seconds["knnsql"],
+        "Times faster, with the fit": seconds["grid"] / (seconds["fit"] + seconds["knnsql"]),
     }
 
 

@@ -19,7 +19,8 @@ CREATE OR REPLACE MACRO _knn_new_cases(data, header_name, ballot_name) AS TABLE
     WITH
         _knn_with_target AS (
             SELECT
-                [_knn_target_feature(fitted.header)] || list_filter(fitted.header.features, lambda _knn_f: _knn_f.kind <> 'identifier') AS features,
+                [_knn_target_feature(fitted.header)]
+                    || list_filter(fitted.header.features, lambda _knn_f: _knn_f.kind <> 'identifier') AS features,
                 fitted.header.rows
             FROM query_table(header_name) AS fitted
             WHERE fitted.header.task <> 'none'
@@ -44,8 +45,8 @@ CREATE OR REPLACE MACRO _knn_new_cases(data, header_name, ballot_name) AS TABLE
         0::BIGINT AS own, split.numbers, split.categories
     FROM _knn_split AS split;
 
--- Each row of `data`, or each training row, with the truth as `input` and its `k` nearest as `voters`.
--- `ballot_name` is a _knn_ballot, and `k` is its own.
+-- Each row of `data`, or each training row, with the truth as `input` and its nearest as `voters`.
+-- `ballot_name` is a _knn_ballot, whose `k` says how many.
 CREATE OR REPLACE MACRO _knn_cases(model, data, header_name, ballot_name) AS TABLE
     WITH
         _knn_case_data AS NOT MATERIALIZED (FROM query_table(coalesce(data, model))),

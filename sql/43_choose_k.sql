@@ -16,7 +16,8 @@ CREATE OR REPLACE MACRO _knn_at_each_k(found_name) AS TABLE
         FROM (
             SELECT
                 ending.*,
-                CASE WHEN ending.untied THEN ending.through ELSE list_position(ending.voters.distances, ending.voters.distances[ending.through]) END - 1 AS nearer,
+                CASE WHEN ending.untied THEN ending.through
+                    ELSE list_position(ending.voters.distances, ending.voters.distances[ending.through]) END - 1 AS nearer,
                 CASE WHEN ending.untied THEN nearer ELSE coalesce(list_sum(ending.voters.shares[:nearer]), 0)::BIGINT END AS places_before,
                 CASE WHEN ending.untied THEN ending.through ELSE list_sum(ending.voters.shares[:ending.through])::BIGINT END AS places
             FROM (
@@ -91,17 +92,25 @@ CREATE OR REPLACE MACRO knn_choose_k(model, data := NULL, max_k := 25, scoring :
                 CASE WHEN NOT amounts THEN list_sort(list_distinct(weighed.voters.labels)) END AS present,
                 list_position(present, weighed.actual) AS actual_at,
                 list_select(rules.class_rows, present::BIGINT[]) AS class_rows,
-                list_transform(present, lambda _knn_class: weighed.voters.distances[list_position(weighed.voters.labels, _knn_class)]) AS class_distances,
+                list_transform(present, lambda _knn_class:
+                    weighed.voters.distances[list_position(weighed.voters.labels, _knn_class)]
+                ) AS class_distances,
                 CASE WHEN amounts
-                    THEN [weighed.weights, list_transform(weighed.weights, lambda _knn_w, _knn_i: _knn_w * (weighed.voters.labels[_knn_i] - weighed.actual))]
-                    ELSE list_transform(present, lambda _knn_class:
-                        list_transform(weighed.weights, lambda _knn_w, _knn_i: _knn_w * (weighed.voters.labels[_knn_i] = _knn_class)::DOUBLE)
-                    )
+                    THEN [weighed.weights, list_transform(weighed.weights, lambda _knn_w, _knn_i:
+                        _knn_w * (weighed.voters.labels[_knn_i] - weighed.actual)
+                    )]
+                    ELSE list_transform(present, lambda _knn_class: list_transform(weighed.weights, lambda _knn_w, _knn_i:
+                        _knn_w * (weighed.voters.labels[_knn_i] = _knn_class)::DOUBLE
+                    ))
                 END AS series
-            FROM _knn_weighed_votes(model, '_knn_polls', '_knn_judged_rules') AS weighed, _knn_judged_rules AS rules, _knn_mean_target(model) AS fallback
+            FROM
+                _knn_weighed_votes(model, '_knn_polls', '_knn_judged_rules') AS weighed,
+                _knn_judged_rules AS rules, _knn_mean_target(model) AS fallback
         ),
         _knn_sums AS (
-            SELECT step.*, list_transform(step.series, lambda _knn_s: _knn_cast_sum(_knn_s, step.nearer, step.through, step.fraction)) AS sums
+            SELECT step.*, list_transform(step.series, lambda _knn_s:
+                _knn_cast_sum(_knn_s, step.nearer, step.through, step.fraction)
+            ) AS sums
             FROM _knn_at_each_k('_knn_series') AS step
         ),
         _knn_estimates AS (
@@ -130,7 +139,8 @@ CREATE OR REPLACE MACRO knn_choose_k(model, data := NULL, max_k := 25, scoring :
                         )
                     )[1]::DOUBLE
                 END AS absolute,
-                CASE WHEN found.amounts THEN found.residual * found.residual ELSE _knn_brier(found.sums, found.actual_at, total := found.total) END AS squared
+                CASE WHEN found.amounts THEN found.residual * found.residual
+                    ELSE _knn_brier(found.sums, found.actual_at, total := found.total) END AS squared
             FROM _knn_estimates AS found
         ),
         _knn_by_k AS (

@@ -93,7 +93,8 @@ CREATE OR REPLACE MACRO _knn_fold_summary(scores) AS TABLE
     SELECT
         score.metric,
         CASE WHEN ends_with(score.metric, '_rows') THEN sum(score.value) ELSE list_avg(list(score.value ORDER BY score.value)) END AS value,
-        CASE WHEN ends_with(score.metric, '_rows') THEN 0 ELSE coalesce(list_stddev_samp(list(score.value ORDER BY score.value)), 0) END AS std
+        CASE WHEN ends_with(score.metric, '_rows') THEN 0
+            ELSE coalesce(list_stddev_samp(list(score.value ORDER BY score.value)), 0) END AS std
     FROM (
         SELECT unnest(scores::STRUCT(metric VARCHAR, value DOUBLE)[], recursive := true), generate_subscripts(scores, 1) AS place
     ) AS score

@@ -38,13 +38,16 @@ CREATE OR REPLACE MACRO _knn_leaks(model, header_name) AS TABLE
             FROM query_table(header_name) AS fitted, (
                 SELECT
                     1 - sum(same.rows * same.rows) / pow(sum(same.rows), 2) AS impurity,
-                    sum(same.rows * same.outcome * same.outcome) / sum(same.rows) - pow(sum(same.rows * same.outcome) / sum(same.rows), 2) AS variance
+                    sum(same.rows * same.outcome * same.outcome) / sum(same.rows)
+                        - pow(sum(same.rows * same.outcome) / sum(same.rows), 2) AS variance
                 FROM (SELECT sampled.outcome, count(*) AS rows FROM _knn_leak_rows AS sampled GROUP BY sampled.outcome) AS same
                 HAVING sum(same.rows) >= 20 AND count(*) > 1
             ) AS spread
         ),
         _knn_steps_apart AS (
-            SELECT true AS is_number, long.slot, long.outcome - lag(long.outcome) OVER (PARTITION BY long.slot ORDER BY long.number, long.draw) AS gap
+            SELECT
+                true AS is_number, long.slot,
+                long.outcome - lag(long.outcome) OVER (PARTITION BY long.slot ORDER BY long.number, long.draw) AS gap
             FROM _knn_long_numbers('_knn_leak_rows') AS long, _knn_leak_setting AS setting
             WHERE long.slot <= setting.plain_numbers
             UNION ALL
@@ -94,7 +97,11 @@ CREATE OR REPLACE MACRO knn_describe(model) AS TABLE
         _knn_all_present(fitted.header.rows, (SELECT count(*) FROM _knn_described_rows)) AS rows,
         fitted.header.unlabelled_rows
     FROM _knn_described_features AS listed
-    CROSS JOIN (SELECT struct_update(whole.header, features := NULL, axes := NULL, classes := NULL) AS header FROM _knn_described_header AS whole) AS fitted
+    -- The long lists are dropped, or each feature's row would carry a copy.
+    CROSS JOIN (
+        SELECT struct_update(whole.header, features := NULL, axes := NULL, classes := NULL) AS header
+        FROM _knn_described_header AS whole
+    ) AS fitted
     LEFT JOIN _knn_scale_zscore('_knn_described_rows', '_knn_described_header') AS spread
         ON spread.slot = CASE WHEN listed.feature.kind = 'numeric' THEN listed.feature.slot END
     LEFT JOIN _knn_leaks(model, '_knn_described_header') AS leak

@@ -69,7 +69,9 @@ CREATE OR REPLACE MACRO _knn_extent(numbers_name) AS TABLE
         END) AS lows,
         list_transform(found.highs, lambda _knn_high, _knn_i: coalesce(_knn_high / 2 - found.lows[_knn_i] / 2, 0)) AS radii
     FROM _knn_schema(numbers_name) AS schema, (
-        SELECT count(*) AS rows, [UNPACK(min(COLUMNS(*)))] AS lows, [UNPACK(max(COLUMNS(*)))] AS highs, [UNPACK(_knn_mean(COLUMNS(*)))] AS means
+        SELECT
+            count(*) AS rows, [UNPACK(min(COLUMNS(*)))] AS lows, [UNPACK(max(COLUMNS(*)))] AS highs,
+            [UNPACK(_knn_mean(COLUMNS(*)))] AS means
         FROM query_table(numbers_name)
     ) AS found;
 
@@ -82,7 +84,10 @@ CREATE OR REPLACE MACRO _knn_ruler_minmax(numbers_name) AS TABLE
 
 CREATE OR REPLACE MACRO _knn_ruler_none(numbers_name) AS TABLE
     SELECT struct_update(
-        _knn_ruler, origins := list_transform(_knn_ruler.origins, lambda _knn_x: 0 * _knn_x + 0), radii := list_resize([]::DOUBLE[], len(_knn_ruler.radii), 0.5)
+        _knn_ruler,
+        -- Multiplied, so that the extent is still measured and infinity refused.
+        origins := list_transform(_knn_ruler.origins, lambda _knn_x: 0 * _knn_x + 0),
+        radii := list_resize([]::DOUBLE[], len(_knn_ruler.radii), 0.5)
     ) AS _knn_ruler
     FROM _knn_ruler_minmax(numbers_name);
 
@@ -90,7 +95,9 @@ CREATE OR REPLACE MACRO _knn_ruler_zscore(numbers_name) AS TABLE
     WITH _knn_centres AS MATERIALIZED (
         SELECT {
             rows: extent.rows, names: extent.names, radii: extent.radii,
-            origins: list_transform(extent.lows, lambda _knn_low, _knn_i: CASE WHEN extent.radii[_knn_i] > 0 THEN extent.means[_knn_i] ELSE _knn_low END)
+            origins: list_transform(extent.lows, lambda _knn_low, _knn_i:
+                CASE WHEN extent.radii[_knn_i] > 0 THEN extent.means[_knn_i] ELSE _knn_low END
+            )
         } AS _knn_ruler
         FROM _knn_extent(numbers_name) AS extent
     )
@@ -125,9 +132,7 @@ CREATE OR REPLACE MACRO _knn_on_ranks(x, ruler, name) AS
         lambda _knn_point: coalesce(_knn_on_curve(_knn_point.x, ruler.knots[_knn_point.nth], ruler.heights[_knn_point.nth]), 0)
     )[1] END;
 
--- `x`, unless it is infinite. Rows that the ruler has `measured` need no second look.
-CREATE OR REPLACE MACRO _knn_finite(x, name, measured) AS
-    CASE WHEN NOT measured AND isinf(x) THEN _knn_infinite(name) ELSE x END;
+CREATE OR REPLACE MACRO _knn_finite(x, name) AS CASE WHEN isinf(x) THEN _knn_infinite(name) ELSE x END;
 
 -- `scaled` if `x` is numeric, else `x` in its own type. The lambda saves binding _knn_family for each of its uses.
 CREATE OR REPLACE MACRO _knn_if_numeric(x, scaled) AS struct_extract(
@@ -172,12 +177,13 @@ CREATE OR REPLACE MACRO knn_normalize(data, scale := 'minmax', features := NULL,
                 struct_pack(UNPACK(COLUMNS(lambda c: NOT _knn_on_scaled_side(c, features, exclude)))) AS _knn_kept
             FROM _knn_padded('_knn_unscaled')
         ),
+        -- {0} is each column to scale. Without fit_on the ruler has already looked at every row for infinity.
         _knn_rescaled AS NOT MATERIALIZED (FROM query(format(
-            'SELECT unnest(_knn_kept), _knn_if_numeric({0}, {1}(_knn_finite(_knn_number({0}), alias({0}), {2}), _knn_ruler, alias({0})))
-            FROM _knn_sides, _knn_checked_ruler',
-            'COLUMNS(* EXCLUDE (_knn_kept, _knn_ruler))',
-            CASE WHEN scale = 'rank' THEN '_knn_on_ranks' ELSE '_knn_on_line' END,
-            fit_on IS NULL
+            'SELECT unnest(_knn_kept), _knn_if_numeric({0}, '
+            || CASE WHEN scale = 'rank' THEN '_knn_on_ranks(' ELSE '_knn_on_line(' END
+            || CASE WHEN fit_on IS NULL THEN '_knn_number({0})' ELSE '_knn_finite(_knn_number({0}), alias({0}))' END
+            || ', _knn_ruler, alias({0}))) FROM _knn_sides, _knn_checked_ruler',
+            'COLUMNS(* EXCLUDE (_knn_kept, _knn_ruler))'
         )))
     -- The first branch has no rows. It puts the columns back in their order.
     SELECT _knn_blank(COLUMNS(*)) FROM _knn_unscaled WHERE false

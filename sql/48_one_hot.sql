@@ -8,9 +8,12 @@ CREATE OR REPLACE MACRO _knn_level_family(levels) AS _knn_family(regexp_replace(
 CREATE OR REPLACE MACRO _knn_level_texts(levels) AS
     list_transform(
         [list_transform(try_cast(levels AS VARCHAR[]), lambda _knn_given:
-            CASE WHEN regexp_matches(typeof(levels), '^(DOUBLE|FLOAT|DECIMAL)') THEN _knn_float_level(_knn_given::DOUBLE) ELSE _knn_given END
+            CASE WHEN regexp_matches(typeof(levels), '^(DOUBLE|FLOAT|DECIMAL)')
+                THEN _knn_float_level(_knn_given::DOUBLE) ELSE _knn_given END
         )],
-        lambda _knn_texts: list_filter(_knn_texts, lambda _knn_text, _knn_i: _knn_text IS NOT NULL AND list_position(_knn_texts, _knn_text) = _knn_i)
+        lambda _knn_texts: list_filter(_knn_texts, lambda _knn_text, _knn_i:
+            _knn_text IS NOT NULL AND list_position(_knn_texts, _knn_text) = _knn_i
+        )
     )[1];
 
 -- `names`, with _2, _3 and so on after any that DuckDB would confuse with an earlier one, since it ignores case.
@@ -19,9 +22,12 @@ CREATE OR REPLACE MACRO _knn_distinct_names(names) AS
         WHEN list_unique(_knn_both[2]) = len(_knn_both[2]) THEN _knn_both[1]
         ELSE list_transform(_knn_both[1], lambda _knn_n, _knn_i: CASE
             WHEN list_position(_knn_both[2], lower(_knn_n)) = _knn_i THEN _knn_n
-            -- The j-th repeat of a name takes the j-th suffix that no other name has.
+            -- The j-th repeat of a name takes the j-th suffix that no other name has. One offer per rival is enough.
             ELSE list_filter(
-                list_transform(range(2, len(_knn_both[2]) + 2), lambda _knn_suffix: _knn_n || '_' || _knn_suffix),
+                list_transform(
+                    list_filter(_knn_both[2], lambda _knn_rival: starts_with(_knn_rival, lower(_knn_n))),
+                    lambda _knn_rival, _knn_nth: _knn_n || '_' || (_knn_nth + 1)
+                ),
                 lambda _knn_offer: NOT list_contains(_knn_both[2], lower(_knn_offer))
             )[len(list_filter(_knn_both[2][:_knn_i - 1], lambda _knn_earlier: _knn_earlier = lower(_knn_n)))]
         END)
@@ -73,7 +79,8 @@ CREATE OR REPLACE MACRO _knn_levels_of(data, feature) AS TABLE
             END
         ),
         -- JSON would print a FLOAT with the digits of a DOUBLE.
-        CASE WHEN typeof(found.levels) = 'FLOAT[]' THEN to_json(found.levels::VARCHAR[]::DOUBLE[]) ELSE to_json(found.levels) END::VARCHAR
+        CASE WHEN typeof(found.levels) = 'FLOAT[]' THEN to_json(found.levels::VARCHAR[]::DOUBLE[])
+            ELSE to_json(found.levels) END::VARCHAR
     ) AS levels
     FROM _knn_schema('_knn_level_data') AS schema, (
         SELECT count(*) AS count, min(seen._knn_value, _knn_max_levels()) AS levels
@@ -88,9 +95,12 @@ CREATE OR REPLACE MACRO knn_one_hot(data, feature, levels, prefix := '') AS TABL
         _knn_uncoded AS NOT MATERIALIZED (FROM query_table(_knn_unless(
             CASE
                 WHEN data IS NULL THEN 'data is NULL; name a table, view or file'
-                WHEN typeof(feature) <> 'VARCHAR' OR feature IS NULL THEN 'feature is ' || _knn_shown(feature) || '; name one column'
-                WHEN typeof(levels) NOT LIKE '%]' OR coalesce(list_count(try_cast(levels AS VARCHAR[])), 0) NOT BETWEEN 1 AND _knn_max_levels() THEN
-                    'levels is ' || _knn_shown(levels) || '; give a list of 1 to ' || _knn_max_levels() || ' values, or getvariable() of one'
+                WHEN typeof(feature) <> 'VARCHAR' OR feature IS NULL THEN
+                    'feature is ' || _knn_shown(feature) || '; name one column'
+                WHEN typeof(levels) NOT LIKE '%]'
+                    OR coalesce(list_count(try_cast(levels AS VARCHAR[])), 0) NOT BETWEEN 1 AND _knn_max_levels() THEN
+                    'levels is ' || _knn_shown(levels) || '; give a list of 1 to ' || _knn_max_levels()
+                    || ' values, or getvariable() of one'
             END,
             data
         ))),
@@ -104,7 +114,10 @@ CREATE OR REPLACE MACRO knn_one_hot(data, feature, levels, prefix := '') AS TABL
                 marker.family IN ('text', 'enum') AND given.family NOT IN ('text', 'enum') AS _knn_parses
             FROM
                 (SELECT _knn_level_texts(levels) AS texts, _knn_level_family(levels) AS family) AS given,
-                (SELECT any_value(_knn_value) AS x, _knn_family(typeof(any_value(_knn_value))) AS family FROM _knn_valued WHERE false) AS marker
+                (
+                    SELECT any_value(_knn_value) AS x, _knn_family(typeof(any_value(_knn_value))) AS family
+                    FROM _knn_valued WHERE false
+                ) AS marker
         ),
         _knn_coded AS NOT MATERIALIZED (
             SELECT _knn_input, coalesce(CASE
@@ -126,7 +139,8 @@ CREATE OR REPLACE MACRO knn_one_hot(data, feature, levels, prefix := '') AS TABL
         WHERE _knn_unless(
             coalesce(
                 _knn_encodable_problem('feature', feature::VARCHAR, own),
-                'the data already has a column ' || _knn_quoted(list_filter(own.names, lambda _knn_own: _knn_among(_knn_own, added.names))[1])
+                'the data already has a column '
+                    || _knn_quoted(list_filter(own.names, lambda _knn_own: _knn_among(_knn_own, added.names))[1])
                     || '; rename the added columns with, say, prefix := ''knn_'''
             ),
             true
