@@ -121,8 +121,8 @@ class _KNeighbors(BaseEstimator):  # type: ignore[misc]
         if isinstance(X, pd.DataFrame):
             frame = validate_data(self, X, reset=reset, skip_check_array=True)
         else:
-            has_text = any(isinstance(value, str) for value in X.flat) if _holds_objects(X) else False
-            dtype = None if has_text else "numeric"
+            X = np.array(X, dtype=object) if isinstance(X, list) else X
+            dtype = None if _holds_text(X) else "numeric"
             array = validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite=False)
             frame = pd.DataFrame(array).infer_objects()
         names = getattr(self, "feature_names_in_", [f"x{nth}" for nth in range(self.n_features_in_)])
@@ -156,8 +156,8 @@ class _KNeighbors(BaseEstimator):  # type: ignore[misc]
             return model.predict(frame, prefix=_OURS).project(columns).to_arrow_table()
 
 
-def _holds_objects(X: Any) -> bool:
-    return isinstance(X, np.ndarray) and X.dtype.kind in "OU"
+def _holds_text(X: Any) -> bool:
+    return isinstance(X, np.ndarray) and X.dtype.kind in "OU" and any(isinstance(x, str) for x in X.flat)
 
 
 class KNeighborsClassifier(ClassifierMixin, _KNeighbors):  # type: ignore[misc]

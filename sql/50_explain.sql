@@ -49,7 +49,7 @@ CREATE OR REPLACE MACRO _knn_contributions(terms, total, own_values, neighbor_va
             negated: CASE WHEN legend.add_up THEN -coalesce(list_sum(list_select(terms, _knn_f.terms)) / nullif(total, 0), 0) END,
             name: _knn_f.name,
             nth: _knn_i
-        })),
+        }), 'ASC'),
         lambda _knn_part: {
             feature: _knn_part.name,
             value: own_values[_knn_part.nth],

@@ -71,7 +71,7 @@ CREATE OR REPLACE MACRO _knn_fillings(donors_name, found_name) AS TABLE
     FROM (
         SELECT
             tally.asker, tally.place, fsum(tally.votes) AS total,
-            list_sort(list({level: tally.level, votes: tally.votes, distance: tally.distance, rows: known.rows})) AS tallies
+            list_sort(list({level: tally.level, votes: tally.votes, distance: tally.distance, rows: known.rows}), 'ASC') AS tallies
         FROM (
             SELECT offer.asker, offer.place, offer.slot, offer.level, fsum(offer.share) AS votes, min(offer.distance) AS distance
             FROM _knn_offers AS offer WHERE NOT offer.is_number
@@ -125,7 +125,7 @@ CREATE OR REPLACE MACRO _knn_mistyped_columns(data, fit_on) AS TABLE
     FROM _knn_empty_columns(data) AS empty
     JOIN (DESCRIBE FROM query_table(data)) AS found ON found.column_name = empty.name
     JOIN (DESCRIBE FROM query_table(fit_on)) AS wanted ON lower(wanted.column_name) = lower(empty.name)
-    WHERE found.column_type = '"NULL"' OR list_sort(list_distinct([_knn_family(found.column_type), _knn_family(wanted.column_type)]))
+    WHERE found.column_type = '"NULL"' OR list_sort(list_distinct([_knn_family(found.column_type), _knn_family(wanted.column_type)]), 'ASC')
         NOT IN ([_knn_family(found.column_type)], ['float', 'integer'], ['enum', 'text']);
 
 -- `data` with each NULL or NaN filled from the k nearest rows of `fit_on` that have the value: their mean or their

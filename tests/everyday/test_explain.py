@@ -132,3 +132,16 @@ def test_an_exact_match_has_no_shares_and_a_row_with_no_voter_is_kept(con):
 def test_a_model_with_no_target_is_refused(db):
     with pytest.raises(duckdb.Error, match="knnsql: the model has no target"):
         db.fit(people(20), features=FEATURES).explain().fetchall()
+
+
+def test_the_shares_of_a_tuned_model_add_up(db):
+    model = db.tune(people(120), "left", features=FEATURES)
+    new = people(8, seed=1)
+    explained = model.explain(new).df()
+    yes = (
+        (explained.vote_share * (explained.neighbor_target == "yes")).groupby(explained.id, sort=False).sum()
+    )
+    np.testing.assert_allclose(yes, model.predict(new).select("probabilities['yes'] AS yes").df().yes)
+    shares = pd.DataFrame(map(shares_by_feature, explained.contributions))
+    assert set(shares) == set(FEATURES)
+    np.testing.assert_allclose(shares.sum(axis=1), explained.neighbor_distance > 0)

@@ -128,3 +128,9 @@ def test_refusals(con, call, message):
     )
     with pytest.raises(duckdb.Error, match=f"knnsql: {message}"):
         con.sql(f"FROM knn_impute({call})").fetchall()
+
+
+def test_columns_may_be_named_like_the_arguments(db):
+    names = ["data", "k", "key", "features", "exclude", "fit_on", "name", "text", "x", "a.b", 'say "hi"']
+    frame = pd.DataFrame(dict.fromkeys(names, (1.0, 3.0, None)))
+    pd.testing.assert_frame_equal(db.impute(frame).df(), frame.fillna(2.0))

@@ -75,3 +75,8 @@ def test_a_missing_extra_gives_the_install_command(module, needed, extra):
     code = f"import sys; sys.modules[{needed!r}] = None; import knnsql.{module}"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     assert f'pip install ".[{extra}]"' in done.stderr.splitlines()[-1]
+
+
+def test_mixed_rows_may_be_plain_lists():
+    estimator = KNeighborsClassifier(1).fit([[1, "bus"], [2, "car"]], ["near", "far"])
+    assert estimator.predict([[1.2, "car"]]).tolist() == ["far"]
