@@ -2,9 +2,9 @@
 
 CREATE OR REPLACE MACRO _knn_most_sample_rows() AS 20000;
 
--- Wide tables give fewer rows, about two million values in all.
+-- Wide tables give fewer rows, about a million values in all.
 CREATE OR REPLACE MACRO _knn_sample_size(header) AS
-    least(_knn_most_sample_rows(), greatest(256, 2000000 // _knn_width(header, ['numeric', 'embedding', 'nominal', 'group'])));
+    least(_knn_most_sample_rows(), greatest(256, 1000000 // _knn_width(header, ['numeric', 'embedding', 'nominal', 'group'])));
 
 -- The slots of the features of some kinds, in order of name.
 CREATE OR REPLACE MACRO _knn_slots_by_name(header, kinds) AS
@@ -50,14 +50,18 @@ CREATE OR REPLACE MACRO _knn_learning_sample(rows_name, header_name) AS TABLE
             SELECT found.*, hash(hash(found.content, row_number() OVER (PARTITION BY found.content))) AS lot
             FROM _knn_draw_contents AS found
         ),
-        _knn_drawn AS (
+        _knn_drawn AS MATERIALIZED (
             SELECT lowest.row_id, lowest.label, lowest.lot
             FROM (FROM _knn_draw_lots AS lots ORDER BY lots.lot / lots.boost LIMIT _knn_most_sample_rows()) AS lowest
             QUALIFY row_number() OVER (ORDER BY lowest.lot / lowest.boost) <= (SELECT setting.size FROM _knn_draw_setting AS setting)
         )
     SELECT placed.place, placed.row_id, placed.label, training.numbers, training.categories
     FROM (SELECT drawn.*, row_number() OVER (ORDER BY hash(drawn.lot)) AS place FROM _knn_drawn AS drawn) AS placed
-    JOIN query_table(rows_name) AS training ON training.row_id = placed.row_id;
+    JOIN (
+        -- Filtered first, or the join may copy every training row into its hash table.
+        FROM query_table(rows_name) AS whole
+        WHERE (whole.row_id IN (SELECT drawn.row_id FROM _knn_drawn AS drawn)) IS true
+    ) AS training ON training.row_id = placed.row_id;
 
 -- The chosen header, as JSON. With Python, compiled/60_learned.sql replaces this.
 CREATE OR REPLACE MACRO _knn_choice(request, numbers, categories, labels) AS _knn_fail(
@@ -70,10 +74,16 @@ CREATE OR REPLACE MACRO _knn_chosen(sample_name, request_name) AS TABLE
     SELECT _knn_header_from_json(_knn_choice(to_json(request), drawn.numbers, drawn.categories, drawn.labels)) AS header
     FROM query_table(request_name) AS request, (
         SELECT
-            flatten(list(list_transform(sampled.numbers, lambda _knn_x: coalesce(_knn_x, 'nan')) ORDER BY sampled.place)) AS numbers,
-            flatten(list(sampled.categories ORDER BY sampled.place)) AS categories,
-            list(sampled.label ORDER BY sampled.place) AS labels
-        FROM query_table(sample_name) AS sampled
+            list_transform(flatten(list_select(listed.numbers, listed.ordering)), lambda _knn_x: coalesce(_knn_x, 'nan')) AS numbers,
+            flatten(list_select(listed.categories, listed.ordering)) AS categories,
+            list_select(listed.labels, listed.ordering) AS labels
+        FROM (
+            -- Sorting inside list() would take several more copies of the rows.
+            SELECT
+                list(sampled.numbers) AS numbers, list(sampled.categories) AS categories, list(sampled.label) AS labels,
+                list_grade_up(list(sampled.place)) AS ordering
+            FROM query_table(sample_name) AS sampled
+        ) AS listed
     ) AS drawn;
 
 -- Weightings are the ready-made weights that compete: a row each, with its `place` among equals, its `weights` by

@@ -209,7 +209,7 @@ AWKWARD = {
     "two rows": "FROM (VALUES (1.5, 'a'), (2.5, 'b')) AS t(x, y)",
     "one class": "SELECT i / 3 AS x, 'a' AS y FROM range(30) AS r(i)",
     "a class a row": "SELECT i / 3 AS x, 'c' || i % 4 AS c, 'a' || i AS y FROM range(30) AS r(i)",
-    "a NULL column": "SELECT i / 3 AS x, NULL::DOUBLE AS n, NULL::VARCHAR AS c, i > 9 AS y FROM range(30) AS r(i)",
+    "NULL columns": "SELECT i / 3 AS x, NULL::DOUBLE AS n, NULL::TEXT AS c, i > 9 AS y FROM range(30) r(i)",
     "constant features": "SELECT 1.5 AS x, 'c' AS c, i > 9 AS y FROM range(30) AS r(i)",
     "a constant amount": "SELECT i / 3 AS x, 'c' || i % 4 AS c, 2.5 AS y FROM range(30) AS r(i)",
     "huge numbers": "SELECT (i - 15) * 1e307 AS x, i % 7 * 1e-300 AS z, i > 9 AS y FROM range(30) AS r(i)",

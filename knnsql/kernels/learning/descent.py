@@ -38,10 +38,13 @@ def learn_shape(geometry: Geometry, advance: Callable[[float], None]) -> Shape:
     def current() -> Shape:
         return Shape(start.weights * np.exp(common.value + own.value), np.exp(bends.value))
 
-    for step, (queries, references) in enumerate(_batches(sample.rows)):
-        shape = current()
+    def gradients(shape: Shape, queries: Integers, references: Integers) -> tuple[Floats, Floats]:
         sums, backward = geometry.measure(shape, queries, references)
-        by_weight, by_bend = backward(vote.pull(sums, queries, references))
+        return backward(vote.pull(sums, queries, references))
+
+    for step, batch in enumerate(_batches(sample.rows)):
+        shape = current()
+        by_weight, by_bend = gradients(shape, *batch)
         by_weight += WEIGHT_COST * shape.weights / evidence
         size = STEP_SIZE * min(1, 2 * (1 - step / STEPS))
         common.descend(by_weight.sum(keepdims=True), size)

@@ -133,7 +133,7 @@ class _Problem:
     def header(self, choice: Choice) -> Json:
         request, candidate = self._request, choice.candidate
         header = dict(request.header)
-        found = {
+        found: dict[str, Json] = {
             "k": {"k": choice.k},
             "metric": {"metric": METRIC_OF_POWER[candidate.power], "p": candidate.power},
             "scale": {"scale": candidate.scale},
