@@ -1,4 +1,4 @@
-"""The speed-up from one Dask worker to two, each a process with one thread, beside one DuckDB without a cluster.
+"""The speed-up from one Dask worker to two, each with one thread, beside one DuckDB without a cluster.
 
 The data is synthetic, and every contender reads the same Parquet files.
 """
@@ -34,7 +34,7 @@ def write_files(db: knnsql.Database, folder: Path, select: str, rows: int) -> No
 def scoring(db: knnsql.Database, folder: Path, features: int, queries: int) -> Work:
     columns = ", ".join(f"hash(i * {features} + {j}) / 2 ** 64 AS x{j}" for j in range(features))
     write_files(db, folder / "new", f"i AS id, {columns}", queries)
-    training = db.sql(f"SELECT {columns}, x0 + x1 > 1 AS label FROM range(-200000, 0) AS t(i)")
+    training = db.sql(f"SELECT {columns}, x0 + x1 > 1 AS label FROM range(-100000, 0) AS t(i)")
     db.fit(training, target="label").save(model := folder / "model.parquet")
 
     def work(where: Any) -> Any:
@@ -67,8 +67,8 @@ def mining(db: knnsql.Database, folder: Path, lines: int, length: int, items: in
 CASES: dict[str, Callable[[knnsql.Database, Path], Work]] = {
     "predict, 16 features, 200,000 rows": lambda db, folder: scoring(db, folder, 16, 200_000),
     "predict, 3 features, 2,000,000 rows": lambda db, folder: scoring(db, folder, 3, 2_000_000),
-    "itemsets, 20,000,000 lines, sparse": lambda db, folder: mining(
-        db, folder, 20_000_000, 10, 100_000, 0.0005
+    "itemsets, 10,000,000 lines, sparse": lambda db, folder: mining(
+        db, folder, 10_000_000, 10, 100_000, 0.0005
     ),
     "itemsets, 6,000,000 lines, dense": lambda db, folder: mining(db, folder, 6_000_000, 40, 200, 0.02),
 }

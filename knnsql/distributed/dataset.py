@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from knnsql.distributed.engine import require_shared
@@ -115,7 +116,7 @@ class Dataset:
         self.layout = Layout(columns, options | _hive_options(named, columns, read))
 
     def by_rows(self, size: int) -> list[Piece]:
-        """Pieces of about ``size`` rows, in order: large files are split by row group, small ones gathered."""
+        """Pieces of about ``size`` rows, in order. Large files are split and small ones gathered."""
         pieces: list[Piece] = []
         spans: list[Span] = []
         start = stop = 0
@@ -148,13 +149,19 @@ class Dataset:
         # A column of this name hides DuckDB's own, which picks the row groups.
         can_split = "file_row_number" not in map(str.lower, self.layout.columns)
         for file, groups in self.row_groups.items():
-            start = stop = 0
-            for rows in groups:
-                if can_split and stop > start and stop - start + rows > size:
-                    yield Span(file, range(start, stop)), stop - start
-                    start = stop
-                stop += rows
-            yield Span(file, range(start, stop) if start else None), stop - start
+            total = sum(groups)
+            parts = -(-total // max(size, 1)) if can_split else 1
+            # Each row group joins the part in which its middle lies, which makes the parts about equal.
+            ends = {
+                (2 * end - rows) * parts // (2 * total): end
+                for rows, end in zip(groups, accumulate(groups), strict=True)
+                if rows
+            }
+            if len(ends) <= 1:
+                yield Span(file), total
+                continue
+            for start, stop in pairwise([0, *ends.values()]):
+                yield Span(file, range(start, stop)), stop - start
 
     def _piece(self, spans: Sequence[Span], rows: range) -> Piece:
         query = "\nUNION ALL\n".join(self.layout.select([span.file], span.rows) for span in spans)

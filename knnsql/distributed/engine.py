@@ -81,7 +81,7 @@ class Engine:
 
 
 def call(engine: Engine, *arguments: Any, macro: str) -> pa.Table:
-    """``FROM macro(*arguments)``. An argument may be an Arrow table, or a list of them for all of their rows."""
+    """``FROM macro(*arguments)``. An argument may be an Arrow table, or a list of them to concatenate."""
     session = engine.session
     merged = (pa.concat_tables(value) if isinstance(value, list) else value for value in arguments)
     named = (resolve(session, value) if isinstance(value, pa.Table) else value for value in merged)

@@ -81,12 +81,13 @@ class OutputFolder:
                 raise KnnSqlError(f"output {self._shown} holds the input {file!r}; choose another name")
         if strangers := self._strangers():
             raise KnnSqlError(
-                f"output {self._shown} exists and holds {min(strangers)!r}, which is no part of an earlier output;"
-                " choose another name"
+                f"output {self._shown} exists and holds {min(strangers)!r}, which is no part of an earlier"
+                " output; choose another name"
             )
         if not self._overwrite:
             raise KnnSqlError(
-                f"output {self._shown} exists; choose another name, or replace it with overwrite=True (--overwrite)"
+                f"output {self._shown} exists; choose another name,"
+                " or replace it with overwrite=True (--overwrite)"
             )
 
     def _strangers(self) -> set[str]:

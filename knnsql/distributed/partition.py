@@ -3,8 +3,11 @@
 The steps are the macros of ``sql/compiled/80_cluster.sql``, and they pass Arrow tables to each other.
 """
 
+from __future__ import annotations
+
 import operator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -43,11 +46,11 @@ def frequent(tasks: Tasks, dataset: Dataset, request: Request) -> tuple[pa.Table
     return totals, tasks.submit("_apriori_settled_candidates", counts, candidates, census).result()
 
 
-def _lines(tasks: Tasks, dataset: Dataset, request: Request) -> list[list[Future]]:
+def _lines(tasks: Tasks, dataset: Dataset, request: Request) -> list[list[Future[Any]]]:
     """For each block, its lines from each piece."""
     is_wide = request.item is None
     values = dataset.rows * len(dataset.layout.columns) if is_wide else dataset.values
-    needed = tasks.submit(block_count, values, dataset.rows).result()  # This also waits for a first worker.
+    needed = _blocks_needed(tasks, values, dataset.rows)  # This also waits for a first worker.
     threads = thread_count(tasks.client)
     blocks, shares = _whole_rounds(needed, threads), _whole_rounds(1 + values // _MOST_VALUES, threads)
     # A column's bins depend on all of its values, so a wide table is cut the other way.
@@ -56,7 +59,9 @@ def _lines(tasks: Tasks, dataset: Dataset, request: Request) -> list[list[Future
     return [tasks.client.map(operator.getitem, dealt, [block] * len(dealt)) for block in range(blocks)]
 
 
-def _blocks(tasks: Tasks, lines: list[list[Future]], request: Request) -> tuple[Future, list[Future]]:
+def _blocks(
+    tasks: Tasks, lines: list[list[Future[Any]]], request: Request
+) -> tuple[Future[Any], list[Future[Any]]]:
     """The census, and each block's baskets as lists of codes. Dask frees the lines once these exist."""
     limits = request.min_support, request.min_count
     censuses = tasks.spread("_apriori_block_census", lines, *limits, len(lines))
@@ -64,14 +69,16 @@ def _blocks(tasks: Tasks, lines: list[list[Future]], request: Request) -> tuple[
     return census, tasks.spread("_apriori_block_baskets", lines, census)
 
 
-def _first_pass(tasks: Tasks, blocks: list[Future], census: pa.Table, request: Request) -> list[Future]:
+def _first_pass(
+    tasks: Tasks, blocks: list[Future[Any]], census: pa.Table, request: Request
+) -> list[Future[Any]]:
     """The itemsets that are frequent in each group of blocks.
 
     A group may have too many although the whole has not, so then the groups are made fewer and larger, for as
     long as they fit in memory.
     """
     baskets, min_count, lines = (census[name][0].as_py() for name in ("baskets", "min_count", "lines"))
-    fewest = min(len(blocks), tasks.submit(block_count, lines, baskets).result())
+    fewest = min(len(blocks), _blocks_needed(tasks, lines, baskets))
     count = max(fewest, min(len(blocks), min_count // _LEAST_LOCAL_COUNT))
     while True:
         groups = [blocks[first::count] for first in range(count)]
@@ -81,6 +88,11 @@ def _first_pass(tasks: Tasks, blocks: list[Future], census: pa.Table, request: R
         if count == fewest or not any(tasks.client.gather(tasks.spread(overflowed, reports))):
             return reports
         count = max(fewest, count // 2)
+
+
+def _blocks_needed(tasks: Tasks, lines: int, baskets: int) -> int:
+    """How many blocks the worker with the least memory asks for."""
+    return max(tasks.client.gather(tasks.spread(block_count, [lines] * thread_count(tasks.client), baskets)))
 
 
 def _whole_rounds(count: int, threads: int) -> int:

@@ -34,7 +34,7 @@ def predict(
 ) -> int:
     """Write what ``model.predict(data)`` gives to the folder ``output``, and return the number of rows.
 
-    The folder appears once every row is scored. Its files, in the order of their names, follow the input's order.
+    The folder appears once every row is scored. Its files, sorted by name, follow the input's order.
 
     Args:
         client: A Dask client whose workers see ``data`` and the parent of ``output`` at the same paths.
@@ -69,8 +69,8 @@ def score(engine: Engine, piece: Piece, prefix: str | None, draft: Path) -> Path
         count = outputs.write(session.call("knn_predict", MODEL, rows, prefix=prefix), part)
     if count != len(piece.rows):
         raise KnnSqlError(
-            f"a worker found {count:,} rows where the client saw {len(piece.rows):,}, from {piece.spans[0].file!r} on;"
-            " give every machine the same files, and leave them unchanged during the job"
+            f"a worker found {count:,} rows where the client saw {len(piece.rows):,},"
+            f" from {piece.spans[0].file!r} on; give every machine the same files, and leave them unchanged"
         )
     return _disguised(part)
 

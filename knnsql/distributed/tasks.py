@@ -1,5 +1,7 @@
 """One job's tasks on the cluster: where they go, and how they end together."""
 
+from __future__ import annotations
+
 import itertools
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -21,11 +23,11 @@ Step: TypeAlias = str | Callable[..., Any]
 class Tasks:
     """Submits the steps of one job."""
 
-    def __init__(self, client: Client, engine: Future) -> None:
+    def __init__(self, client: Client, engine: Future[Any]) -> None:
         self.client = client
         self._engine = engine
 
-    def submit(self, step: Step, *arguments: object, worker: str | None = None) -> Future:
+    def submit(self, step: Step, *arguments: object, worker: str | None = None) -> Future[Any]:
         """Run one step, on ``worker`` unless that dies or falls behind."""
         name, task = (step, partial(call, macro=step)) if isinstance(step, str) else (step.__name__, step)
         return self.client.submit(
@@ -37,7 +39,7 @@ class Tasks:
             allow_other_workers=worker is not None,
         )
 
-    def spread(self, step: Step, shares: Iterable[object], *arguments: object) -> list[Future]:
+    def spread(self, step: Step, shares: Iterable[object], *arguments: object) -> list[Future[Any]]:
         """Run a step on each share, as its first argument, taking the workers in turn.
 
         Left alone, Dask would queue a few long tasks on the one worker that holds the engine.

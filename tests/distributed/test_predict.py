@@ -1,7 +1,6 @@
 """Scoring on a cluster gives one machine's rows, in one machine's order."""
 
 import json
-import os
 from pathlib import Path
 
 import pytest
@@ -12,7 +11,8 @@ from knnsql.quoting import literal
 from knnsql.session import Session
 
 ROWS = """
-    SELECT i AS id, (hash(i, 1) % 1000) / 10 AS x, (hash(i, 2) % 50)::INTEGER AS y, 'c' || hash(i, 3) % 3 AS colour
+    SELECT i AS id, (hash(i, 1) % 1000) / 10 AS x, (hash(i, 2) % 50)::INTEGER AS y,
+        'c' || hash(i, 3) % 3 AS colour
     FROM range({}, {}) AS t(i)"""
 
 
@@ -34,6 +34,10 @@ def assert_scored(db, output, expected):
     assert found.fetchall() == expected.fetchall()
 
 
+def names():
+    return sorted(path.name for path in Path().iterdir())
+
+
 def contents(folder):
     return {str(file): file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
 
@@ -46,7 +50,7 @@ def test_large_files_are_split_and_the_rows_are_one_machines(client, db, model):
     assert_scored(db, "out", model.predict("in/*.parquet"))
     assert len(list(Path("out").glob("*.parquet"))) >= 5
     assert json.loads(Path("out/_SUCCESS").read_text())["rows"] == 9010
-    assert sorted(os.listdir()) == ["in", "out"]
+    assert names() == ["in", "out"]
 
 
 @pytest.mark.parametrize("size", [0, 1, 2048, 5000, 10**9])
@@ -128,7 +132,7 @@ def test_a_killed_worker_loses_and_doubles_no_row(client, db, model, crash_after
     crash_after("score")
     distributed.predict(client, model, "a.parquet", "out")
     assert_scored(db, "out", model.predict("a.parquet"))
-    assert sorted(os.listdir()) == ["a.parquet", "out"]
+    assert names() == ["a.parquet", "out"]
 
 
 @pytest.mark.parametrize(
@@ -146,14 +150,14 @@ def test_a_corrupt_file_is_named_and_the_earlier_output_stays(client, db, model,
     with pytest.raises(KnnSqlError, match=r"cannot read '.*in/b\.parquet'"):
         distributed.predict(client, model, "in", "out", overwrite=True)
     assert contents("out") == earlier
-    assert sorted(os.listdir()) == ["in", "out"]
+    assert names() == ["in", "out"]
 
 
 def test_a_refusal_on_a_worker_leaves_no_output(client, db, model):
     write(db, "a.parquet", 0, 5000, "* REPLACE (if(id = 4999, 'inf'::DOUBLE, x) AS x)")
     with pytest.raises(KnnSqlError, match=r'^knnsql: .*"x".*[Ii]nf'):
         distributed.predict(client, model, "a.parquet", "out")
-    assert os.listdir() == ["a.parquet"]
+    assert names() == ["a.parquet"]
 
 
 @pytest.mark.parametrize(
