@@ -1,5 +1,6 @@
 """Commands that judge a model, its features and its k."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -20,6 +21,7 @@ from knnsql.cli.model_options import (
     train_and_new,
 )
 from knnsql.cli.models import TRAIN_AND_NEW
+from knnsql.cli.plotting import emit_and_plot, plot_option
 from knnsql.errors import KnnSqlError
 
 _LEARNED_WEIGHTS = [method for method in WEIGHT_METHODS if method != "uniform"]
@@ -31,9 +33,16 @@ _LEARNED_WEIGHTS = [method for method in WEIGHT_METHODS if method != "uniform"]
 @click.option("--group", metavar="COLUMN", help="Cross-validate, keeping equal values in one fold.")
 @click.option("--seed", type=int, metavar="N", help="Cross-validate, with another split into folds.")
 @click.option("--confusion", is_flag=True, help="Count each pair of actual and predicted class instead.")
+@plot_option("the matrix of --confusion")
 @table_command
 def evaluate(
-    job: Job, folds: int | None, group: str | None, seed: int | None, confusion: bool, **options: Any
+    job: Job,
+    folds: int | None,
+    group: str | None,
+    seed: int | None,
+    confusion: bool,
+    plot: Path | None,
+    **options: Any,
 ) -> None:
     """Measure how well a model predicts.
 
@@ -45,6 +54,8 @@ def evaluate(
       knnsql evaluate customers.csv --target churned --tune
       knnsql evaluate churn.parquet holdout.csv --confusion
     """
+    if plot and not confusion:
+        raise KnnSqlError("--plot draws the confusion matrix; add --confusion")
     splitting = given({"folds": folds, "group": group, "seed": seed})
     learns = options["tune"] or options["feature_weights"] in _LEARNED_WEIGHTS
     if splitting or (learns and options["new"] is None):
@@ -53,7 +64,7 @@ def evaluate(
         job.emit(_cross_validated(job, **splitting, **options))
     else:
         model, data = model_and_data(job, labelled=True, **options)
-        job.emit(model.confusion(data) if confusion else model.evaluate(data))
+        emit_and_plot(job, model.confusion(data) if confusion else model.evaluate(data), plot, "confusion")
 
 
 def _cross_validated(
@@ -74,8 +85,9 @@ def _cross_validated(
 @click.command("choose-k", epilog=TRAIN_AND_NEW)
 @train_and_new
 @click.option("--max-k", type=int, metavar="N", help="The largest k to try. [default: 25]")
+@plot_option("error against k")
 @table_command
-def choose_k(job: Job, max_k: int | None, scoring: str | None, **options: Any) -> None:
+def choose_k(job: Job, max_k: int | None, scoring: str | None, plot: Path | None, **options: Any) -> None:
     """Score every k from one search, and mark the best.
 
     \b
@@ -83,7 +95,7 @@ def choose_k(job: Job, max_k: int | None, scoring: str | None, **options: Any) -
       knnsql choose-k customers.csv --target churned --max-k 50
     """
     model, data = model_and_data(job, labelled=True, scoring=scoring if options["tune"] else None, **options)
-    job.emit(model.choose_k(data, **given({"max_k": max_k, "scoring": scoring})))
+    emit_and_plot(job, model.choose_k(data, **given({"max_k": max_k, "scoring": scoring})), plot, "choose_k")
 
 
 @click.command()
@@ -92,8 +104,9 @@ def choose_k(job: Job, max_k: int | None, scoring: str | None, **options: Any) -
 @click.option("--method", type=click.Choice(_LEARNED_WEIGHTS), help="[default: knnba]")
 @column_options
 @knnba_options
+@plot_option("the weights")
 @table_command
-def weights(job: Job, data: str, **options: Any) -> None:
+def weights(job: Job, data: str, plot: Path | None, **options: Any) -> None:
     """Weigh each feature by what it says about the target.
 
     \b
@@ -101,14 +114,15 @@ def weights(job: Job, data: str, **options: Any) -> None:
       knnsql weights customers.csv --target churned --method mutual_info
     """
     require_target(options)
-    job.emit(job.db.feature_weights(job.input(data), **given(options)))
+    emit_and_plot(job, job.db.feature_weights(job.input(data), **given(options)), plot, "feature_weights")
 
 
 @click.command()
 @click.argument("train")
 @model_options
+@plot_option("the weights")
 @table_command
-def describe(job: Job, **options: Any) -> None:
+def describe(job: Job, plot: Path | None, **options: Any) -> None:
     """Show a model's features, weights and options.
 
     TRAIN is a saved model, or rows to fit one on.
@@ -118,7 +132,7 @@ def describe(job: Job, **options: Any) -> None:
       knnsql describe churn.parquet
     """
     model, _ = model_and_data(job, new=None, read_new={}, labelled=False, **options)
-    job.emit(model.describe())
+    emit_and_plot(job, model.describe(), plot, "feature_weights")
 
 
 COMMANDS = [evaluate, choose_k, weights, describe]

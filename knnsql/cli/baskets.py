@@ -1,5 +1,6 @@
 """Commands that mine baskets."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -7,6 +8,7 @@ import click
 from knnsql.cli import terminal
 from knnsql.cli.job import Job, table_command
 from knnsql.cli.options import names_option, together
+from knnsql.cli.plotting import emit_and_plot, plot_option
 
 basket_options = together(
     click.argument("data"),
@@ -50,8 +52,9 @@ def itemsets(job: Job, data: str, **options: Any) -> None:
     default=None,
     help="Keep or drop each rule that one with a smaller antecedent equals in confidence. [default: keep]",
 )
+@plot_option("the rules by support, confidence and lift")
 @table_command
-def rules(job: Job, data: str, **options: Any) -> None:
+def rules(job: Job, data: str, plot: Path | None, **options: Any) -> None:
     """Find association rules, highest lift first.
 
     \b
@@ -61,7 +64,7 @@ def rules(job: Job, data: str, **options: Any) -> None:
     source = job.input(data)
     with terminal.progress(job.db.con):
         result = job.db.rules(source, **options)
-    job.emit(result)
+    emit_and_plot(job, result, plot, "rules")
 
 
 COMMANDS = [itemsets, rules]

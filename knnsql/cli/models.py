@@ -1,5 +1,6 @@
 """Commands that fit a model and ask it about rows."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -8,6 +9,7 @@ from knnsql import outputs
 from knnsql.cli import terminal
 from knnsql.cli.job import Job, reads_tables, table_command
 from knnsql.cli.model_options import fitted, is_model, model_and_data, model_options, train_and_new
+from knnsql.cli.plotting import emit_and_plot, plot_option
 from knnsql.errors import KnnSqlError
 from knnsql.session import Session
 from knnsql.sources import tables
@@ -88,8 +90,9 @@ def neighbors(job: Job, max_distance: float | None, prefix: str | None, **option
 @click.command(epilog=TRAIN_AND_NEW)
 @train_and_new
 @prefix_option
+@plot_option("the voters of the first row")
 @table_command
-def explain(job: Job, prefix: str | None, **options: Any) -> None:
+def explain(job: Job, prefix: str | None, plot: Path | None, **options: Any) -> None:
     """Show each prediction's voters and why they are near.
 
     \b
@@ -97,7 +100,7 @@ def explain(job: Job, prefix: str | None, **options: Any) -> None:
       knnsql explain churn.parquet new.csv -o reasons.parquet
     """
     model, data = model_and_data(job, labelled=True, **options)
-    job.emit(model.explain(data, prefix=prefix), data)
+    emit_and_plot(job, model.explain(data, prefix=prefix), plot, "explain", data, prefix=prefix or "")
 
 
 @click.command(epilog=TRAIN_AND_NEW)
