@@ -23,14 +23,14 @@ CHECKED_QUERIES = 1000
 
 
 def ours(db: knnsql.Database, case: Case) -> pa.Table:
-    model = db.fit("train", target="y", **case.options)
+    model = db.fit("train", target="outcome", **case.options)
     ask = model.neighbors if case.question == "neighbors" else model.predict
     return ask(None if case.question == "leave-one-out" else "queries").to_arrow_table()
 
 
 def check_agreement(db: knnsql.Database, case: Case, race: harness.Race) -> None:
     """Peers break ties by row order and most compute in float32, so it is the distances that must agree."""
-    model = db.fit("train", target="y", **case.options)
+    model = db.fit("train", target="outcome", **case.options)
     asked = None if case.question == "leave-one-out" else db.con.table("queries").limit(CHECKED_QUERIES)
     found = model.neighbors(asked).fetchnumpy()["neighbor_distance"].reshape(-1, case.options.get("k", 5))[:CHECKED_QUERIES]
     for peer in case.peers:

@@ -38,7 +38,7 @@ def _points(rng: np.random.Generator, count: int, features: int, shape: str) -> 
 
 def _store(con: DuckDBPyConnection, table: pa.Table, rows: int) -> None:
     con.from_arrow(table.slice(0, rows)).to_table("train")
-    con.from_arrow(table.slice(rows).drop_columns("y")).to_table("queries")
+    con.from_arrow(table.slice(rows).drop_columns("outcome")).to_table("queries")
 
 
 def _synthetic(
@@ -51,7 +51,7 @@ def _synthetic(
     columns = {f"x{i}": points[:, i] for i in range(features)}
     if embed:
         columns = {"embedding": pa.FixedSizeListArray.from_arrays(points.astype(np.float32).ravel(), features)}
-    _store(con, pa.table({**columns, "y": signal if regress else (signal > np.median(signal)).astype(np.int32)}), rows)
+    _store(con, pa.table({**columns, "outcome": signal if regress else (signal > np.median(signal)).astype(np.int32)}), rows)
 
 
 def synthetic(*size: int, shape: str = "uniform", embed: bool = False, regress: bool = False) -> Any:
@@ -62,13 +62,13 @@ def _nominal(con: DuckDBPyConnection, _data: Path | None) -> None:
     rng = np.random.default_rng(0)
     count, words = 1_005_000, pa.array(["north", "south", "east", "west"])
     columns = {f"c{i}": words.take(rng.integers(0, 4, count)) for i in range(6)}
-    _store(con, pa.table({**columns, "y": rng.integers(0, 2, count, np.int32)}), 1_000_000)
+    _store(con, pa.table({**columns, "outcome": rng.integers(0, 2, count, np.int32)}), 1_000_000)
 
 
 def _public(con: DuckDBPyConnection, data: Path | None, *, file: str, target: str) -> None:
     assert data is not None
     rows = con.read_parquet(str(data / f"{file}.parquet"))
-    rows.filter("fold > 0").project(f'* EXCLUDE (fold, "{target}"), "{target}" AS y').to_table("train")
+    rows.filter("fold > 0").project(f'* EXCLUDE (fold, "{target}"), "{target}" AS outcome').to_table("train")
     rows.filter("fold = 0").project(f'* EXCLUDE (fold, "{target}")').to_table("queries")
 
 

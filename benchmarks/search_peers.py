@@ -94,7 +94,7 @@ def answer(peer: str, con: DuckDBPyConnection, question: str, options: dict[str,
     """Stored tables in, Arrow table out."""
     train = con.table("train").to_arrow_table()
     alone = question == "leave-one-out"
-    queries = train.drop_columns("y") if alone else con.table("queries").to_arrow_table()
+    queries = train.drop_columns("outcome") if alone else con.table("queries").to_arrow_table()
     dtype, search = SEARCHES[peer]
     metric, k = options.get("metric"), options.get("k", 5)
     x, q = _prepared(*_encoded(train, queries, options, dtype), metric)
@@ -104,8 +104,8 @@ def answer(peer: str, con: DuckDBPyConnection, question: str, options: dict[str,
 
     if question == "neighbors":
         queries = queries.take(np.repeat(np.arange(len(queries)), k))
-        added = {"neighbor_key": rows.ravel(), "neighbor_distance": distances.ravel(), "neighbor_target": train["y"].take(rows.ravel())}
+        added = {"neighbor_key": rows.ravel(), "neighbor_distance": distances.ravel(), "neighbor_target": train["outcome"].take(rows.ravel())}
     else:
-        regress = options.get("task") == "regress" or pa.types.is_floating(train["y"].type)
-        added = _voted(train["y"], rows.astype(np.int64), distances, regress)
+        regress = options.get("task") == "regress" or pa.types.is_floating(train["outcome"].type)
+        added = _voted(train["outcome"], rows.astype(np.int64), distances, regress)
     return Answer(pa.table({**dict(zip(queries.column_names, queries.columns, strict=True)), **added}), distances)

@@ -52,7 +52,7 @@ def write(
     else:
         columns = _csv_columns(relation, formulas)
     rows = unique_name("rows")
-    with _replacing(Path(path).expanduser().resolve()) as draft, translated_errors():
+    with replacing(Path(path).expanduser().resolve()) as draft, translated_errors():
         copy = f"COPY (SELECT {', '.join(columns)} FROM {rows}) TO {literal(draft)} ({options})"
         [(count,)] = cast(DuckDBPyRelation, relation.query(rows, copy)).fetchall()
     return count
@@ -77,7 +77,7 @@ def check_destination(path: str | os.PathLike[str], *, overwrite: bool) -> str:
 
 
 @contextmanager
-def _replacing(file: Path) -> Iterator[Path]:
+def replacing(file: Path) -> Iterator[Path]:
     # Beside the file, so that the rename is atomic, under a name that no glob of data files matches.
     draft = file.with_name(f".knnsql-{uuid.uuid4().hex[:12]}.tmp")
     try:

@@ -42,6 +42,11 @@ def register(con: DuckDBPyConnection) -> DuckDBPyConnection:
     return con
 
 
+def release(con: DuckDBPyConnection) -> None:
+    """Free the indexes that are remembered for ``con``, without waiting for it to be collected."""
+    memo.forget(_token(con))
+
+
 def _token(con: DuckDBPyConnection) -> str:
     """What the search's memo calls this connection. What it holds for it is dropped with the connection."""
     if con not in _tokens:

@@ -12,6 +12,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from knnsql import quoting
 from knnsql.errors import KnnSqlError
+from knnsql.relations import interruptible, plain_interrupts
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,17 +49,12 @@ def with_sources(select: str, sources: Sequence[Source]) -> str:
 
 @contextmanager
 def translated_errors(sql: str | None = None) -> Iterator[None]:
-    """Raise DuckDB's errors as KnnSqlError, and its report of Ctrl-C as KeyboardInterrupt."""
+    """Raise DuckDB's errors as KnnSqlError, and its reports of Ctrl-C as KeyboardInterrupt."""
     try:
-        yield
+        with plain_interrupts():
+            yield
     except duckdb.Error as error:
-        if "UDF: KeyboardInterrupt" in str(error):
-            raise KeyboardInterrupt from None
         raise KnnSqlError.from_duckdb(error, sql) from error
-    except RuntimeError as error:
-        if str(error) == "Query interrupted":
-            raise KeyboardInterrupt from None
-        raise
 
 
 # Temporary tables that nothing refers to any more. They are dropped at the connection's next statement,
@@ -91,7 +87,7 @@ class Session:
             self._drop_abandoned()
             relation = self.con.sql(select)
         weakref.finalize(relation, list(sources).clear)
-        return relation
+        return interruptible(relation)
 
     def call(self, macro: str, *arguments: object, **options: object) -> DuckDBPyRelation:
         """Return ``FROM macro(...)`` as a lazy relation. Any argument may be a Source."""

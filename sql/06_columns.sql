@@ -14,11 +14,13 @@ CREATE OR REPLACE MACRO _knn_among(name, names) AS coalesce(list_contains(_knn_l
 
 -- The problem with an argument that names columns outside `known`, or NULL.
 CREATE OR REPLACE MACRO _knn_unknown_problem(argument, names, known) AS
-    list_transform(
-        list_filter(_knn_names(names), lambda _knn_wanted: NOT _knn_among(_knn_wanted, known)),
-        lambda _knn_wanted: argument || ' names ' || coalesce(_knn_quoted(_knn_wanted), 'NULL')
-            || ', which is not among the columns ' || left(array_to_string(known, ', '), 300)
-    )[1];
+    list_transform([list_transform(known, lambda _knn_name: lower(_knn_name))], lambda _knn_known: list_transform(
+        list_filter(_knn_names(names), lambda _knn_wanted: list_contains(_knn_known, lower(_knn_wanted)) IS NOT true),
+        lambda _knn_wanted: concat(
+            argument, ' names ', coalesce(_knn_quoted(_knn_wanted), 'NULL'), ', which is not among the columns ',
+            left(array_to_string(known, ', '), 300)
+        )
+    )[1])[1];
 
 -- One row with a table's column `names` and `types`, in order. Columns named _knn_... are our own.
 CREATE OR REPLACE MACRO _knn_schema(table_name) AS TABLE

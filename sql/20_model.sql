@@ -56,6 +56,13 @@ CREATE OR REPLACE MACRO _knn_width(header, kinds) AS
 CREATE OR REPLACE MACRO _knn_damaged(detail) AS
     _knn_fail('the model is damaged: ' || detail || '; fit it again or restore a copy');
 
+CREATE OR REPLACE MACRO _knn_is_sound(axis, number_count, category_count) AS
+    axis.weight >= 0 AND axis.radius > 0 AND CASE
+        WHEN axis.kind IN ('number', 'curve', 'code', 'input') THEN axis.slot BETWEEN 1 AND number_count
+        WHEN axis.kind IN ('mismatch', 'group', 'lookup') THEN axis.slot BETWEEN 1 AND category_count
+        ELSE axis.kind = 'blend'
+    END;
+
 -- One row: the `header` of a model as a struct. Refuses whatever is not a whole model of a known format.
 CREATE OR REPLACE MACRO _knn_header(model) AS TABLE
     SELECT CASE
@@ -73,19 +80,27 @@ CREATE OR REPLACE MACRO _knn_header(model) AS TABLE
         WHEN NOT coalesce(
             found.header.k BETWEEN 1 AND found.header.rows AND len(found.header.features) > 0
             AND found.header.axes IS NOT NULL AND found.header.classes IS NOT NULL AND found.header.metric IS NOT NULL
-            AND found.header.vote IN ('uniform', 'distance', 'softmax', 'bayes'),
+            AND found.header.vote IN ('uniform', 'distance', 'softmax', 'bayes') AND coalesce(found.header.p, 1) >= 1
+            AND len(list_filter(found.header.axes, lambda _knn_a: _knn_is_sound(_knn_a, found.number_count, found.category_count) IS NOT true)) = 0,
             false
         ) THEN _knn_damaged('its header cannot be read')
         ELSE found.header
     END AS header
     FROM (
         SELECT
-            (SELECT schema.names FROM _knn_schema(model) AS schema) AS names,
-            count(*) AS headers,
-            max(try_cast(stored.format_version AS BIGINT)) AS version,
-            _knn_header_from_json(try_cast(any_value(stored.header) AS JSON)) AS header
-        FROM _knn_model_table(model) AS stored
-        WHERE stored.row_id = 0
+            first.*,
+            _knn_width(first.header, ['numeric', 'embedding']) AS number_count,
+            _knn_width(first.header, ['nominal', 'group']) AS category_count,
+            (SELECT schema.names FROM _knn_schema(model) AS schema) AS names
+        FROM (
+            SELECT
+                count(*) AS headers,
+                max(try_cast(stored.format_version AS BIGINT)) AS version,
+                _knn_header_from_json(try_cast(any_value(stored.header) AS JSON)) AS header
+            FROM _knn_model_table(model) AS stored
+            -- A later format need not have row_id.
+            WHERE stored.row_id = 0 OR stored.row_id IS NULL
+        ) AS first
     ) AS found;
 
 -- A model's training rows, numbered by `row_id` from 1.
@@ -100,8 +115,11 @@ CREATE OR REPLACE MACRO _knn_all_present(rows, found) AS
 
 -- One row, or a refusal if `model` is not a whole model.
 CREATE OR REPLACE MACRO _knn_check(model) AS TABLE
-    SELECT _knn_all_present(opened.header.rows, (SELECT count(*) FROM _knn_training_rows(model))) AS rows
-    FROM _knn_header(model) AS opened;
+    SELECT CASE WHEN found.total = found.rows * (_knn_all_present(opened.header.rows, found.rows) + 1) // 2
+        THEN true ELSE _knn_damaged('its row_id does not count the rows') END AS is_whole
+    FROM _knn_header(model) AS opened, (
+        SELECT count(*) AS rows, sum(training.row_id) AS total FROM _knn_training_rows(model) AS training
+    ) AS found;
 
 -- One row: the `quoted` name under which to save a table, and whether it is `taken`. A dot in `name` separates
 -- only where what precedes it is a schema or database that exists.

@@ -16,6 +16,28 @@ CREATE OR REPLACE MACRO _knn_is_read(name, target, key, features, exclude, match
         AND CASE WHEN features IS NULL THEN lower(name) IS DISTINCT FROM _knn_key_name(target, key) ELSE _knn_among(name, features) END
     );
 
+-- One row: the _knn_schema of `data`, and the first `problem` with the columns that the options name, or NULL.
+CREATE OR REPLACE MACRO _knn_named(
+    data, target := NULL, key := NULL, features := NULL, exclude := NULL, categorical := NULL, match_on := NULL
+) AS TABLE
+    SELECT schema.names, schema.types, coalesce(
+        list_any_value(list_transform(
+            [
+                ('target', _knn_names(target)), ('key', _knn_names(key)), ('features', _knn_names(features)),
+                ('exclude', _knn_names(exclude)), ('categorical', _knn_names(categorical)), ('match_on', _knn_names(match_on))
+            ],
+            lambda _knn_argument: _knn_unknown_problem(_knn_argument[1], _knn_argument[2], schema.names)
+        )),
+        CASE
+            WHEN list_unique(list_transform(schema.names, lambda _knn_name: lower(_knn_name))) < len(schema.names) THEN
+                'two columns have names that differ only in case; rename one of them'
+            WHEN _knn_among(target::VARCHAR, features) OR _knn_among(target::VARCHAR, match_on) THEN
+                format('the target "{}" cannot also be in features or match_on; take it out', target)
+            WHEN _knn_among(key::VARCHAR, features) THEN format('the key "{}" cannot also be in features; take it out', key)
+        END
+    ) AS problem
+    FROM _knn_schema(data) AS schema;
+
 -- `data` cut down to the columns that a fit reads, then _knn_key and _knn_target.
 -- A spare column stands in for whatever is absent, so that the query binds and _knn_roles can name the mistake.
 CREATE OR REPLACE MACRO _knn_relevant(data, target, key, features, exclude, match_on) AS TABLE
@@ -37,64 +59,25 @@ CREATE OR REPLACE MACRO _knn_target
     (x BIT, typed) AS NULL::BOOLEAN,
     (x, typed) AS typed;
 
--- The first problem with the columns that the options name, or NULL. `asked` is a row of _knn_asked in _knn_roles.
-CREATE OR REPLACE MACRO _knn_naming_problem(asked) AS coalesce(
-    flatten(list_transform(asked.arguments, lambda _knn_argument: list_transform(
-        list_filter(_knn_argument.names, lambda _knn_name: list_contains(asked.lowered, lower(_knn_name)) IS NOT true),
-        lambda _knn_name: concat(
-            _knn_argument.option, ' names "', _knn_name, '", which is not among the columns ', left(asked.names::VARCHAR, 300)
-        )
-    )))[1],
-    CASE
-        WHEN list_unique(asked.lowered) < len(asked.names) THEN 'two columns have names that differ only in case; rename one of them'
-        WHEN list_has_any(asked.target, asked.features || asked.match_on) THEN
-            format('the target "{}" cannot also be in features or match_on; take it out', asked.target[1])
-        WHEN list_has_any(asked.key, asked.features) THEN
-            format('the key "{}" cannot also be in features; take it out', asked.key[1])
-    END
-);
-
 -- One row: `columns`, a list of {name, type, family, kind, position, declared, watched} for those of `cut_name`,
 -- which _knn_relevant cut from `data`, and the target and key as the table spells them. A declared column is
 -- in `categorical` or `match_on`. A watched one may yet prove to be an identifier.
 CREATE OR REPLACE MACRO _knn_roles(data, cut_name, target, key, features, exclude, categorical, match_on) AS TABLE
-    WITH
-        _knn_arguments AS (
-            SELECT schema.names, schema.types, [
-                {option: 'target', names: _knn_names(target)}, {option: 'key', names: _knn_names(key)},
-                {option: 'features', names: _knn_names(features)}, {option: 'exclude', names: _knn_names(exclude)},
-                {option: 'categorical', names: _knn_names(categorical)}, {option: 'match_on', names: _knn_names(match_on)}
-            ] AS arguments
-            FROM _knn_schema(data) AS schema
-        ),
-        _knn_asked AS (
-            SELECT
-                given.*,
-                list_transform(given.names, lambda _knn_name: lower(_knn_name)) AS lowered,
-                given.named[1] AS "target", given.named[2] AS "key", given.named[3] AS "features",
-                given.named[5] AS "categorical", given.named[6] AS "match_on"
-            FROM (
-                SELECT listed.*, list_transform(listed.arguments, lambda _knn_argument: list_transform(
-                    coalesce(_knn_argument.names, []), lambda _knn_name: lower(_knn_name)
-                )) AS named
-                FROM _knn_arguments AS listed
-            ) AS given
-        ),
-        _knn_typed AS (
-            SELECT
-                asked.names[list_position(asked.lowered, lower(target::VARCHAR))] AS target_name,
-                asked.types[list_position(asked.lowered, lower(target::VARCHAR))] AS target_type,
-                asked.names[list_position(asked.lowered, _knn_key_name(target, key))] AS key_name,
-                _knn_unless(_knn_naming_problem(asked), list_transform(
-                    list_filter(cut.names, lambda _knn_name: _knn_name <> 'knnsql spare'),
-                    lambda _knn_name, _knn_i: {
-                        name: _knn_name, type: cut.types[_knn_i], family: _knn_family(cut.types[_knn_i]), position: _knn_i,
-                        is_group: list_contains(asked.match_on, lower(_knn_name)),
-                        declared: list_contains(asked.categorical || asked.match_on, lower(_knn_name))
-                    }
-                )) AS typed
-            FROM _knn_asked AS asked, _knn_schema(cut_name) AS cut
-        )
+    WITH _knn_typed AS (
+        SELECT
+            whole.names[list_position(whole.lowered, lower(target::VARCHAR))] AS target_name,
+            whole.types[list_position(whole.lowered, lower(target::VARCHAR))] AS target_type,
+            whole.names[list_position(whole.lowered, _knn_key_name(target, key))] AS key_name,
+            list_transform(list_filter(cut.names, lambda _knn_c: _knn_c <> 'knnsql spare'), lambda _knn_c, _knn_i: {
+                name: _knn_c, type: cut.types[_knn_i], family: _knn_family(cut.types[_knn_i]), position: _knn_i,
+                is_group: _knn_among(_knn_c, match_on),
+                declared: _knn_among(_knn_c, match_on) OR _knn_among(_knn_c, categorical)
+            }) AS typed
+        FROM _knn_schema(cut_name) AS cut, (
+            SELECT named.names, named.types, _knn_unless(named.problem, _knn_lowered(named.names)) AS lowered
+            FROM _knn_named(data, target, key, features, exclude, categorical, match_on) AS named
+        ) AS whole
+    )
     SELECT
         found.key_name,
         found.target_name,

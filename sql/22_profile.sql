@@ -11,14 +11,19 @@ CREATE OR REPLACE MACRO _knn_task(task, target, family) AS
         ELSE 'classify'
     END;
 
--- One row: `classes`, a list of {label, rows} by label, for the table `rows_name` with a `target` column.
-CREATE OR REPLACE MACRO _knn_classes(rows_name, target, task) AS TABLE
-    WITH _knn_counted AS (
-        SELECT labelled.target AS value, count(*) AS rows
-        FROM query_table(rows_name) AS labelled
-        WHERE _knn_task(task, target, _knn_family(typeof(labelled.target))) = 'classify'
-        GROUP BY labelled.target
-    )
+-- All that a fit needs to know of its target, from one pass: the `rows` of each class `value`, and whether they are
+-- `labelled` and any is `infinite`. Amounts are not told apart.
+CREATE OR REPLACE MACRO _knn_target_census(rows_name, target, task) AS TABLE
+    SELECT
+        CASE WHEN _knn_task(task, target, _knn_family(typeof(found.target))) = 'classify' THEN found.target END AS value,
+        found.target IS NOT NULL OR target IS NULL AS labelled,
+        count(*) AS rows,
+        bool_or(isinf(_knn_number(found.target))) AS infinite
+    FROM query_table(rows_name) AS found
+    GROUP BY ALL;
+
+-- One row: `classes`, a list of {label, rows} by label, from a _knn_target_census.
+CREATE OR REPLACE MACRO _knn_classes(census_name, target, task) AS TABLE
     SELECT CASE
         WHEN count(*) = 0 THEN []
         WHEN task IS NULL AND _knn_family(typeof(min(counted.value))) IN ('integer', 'timestamp', 'time', 'interval') AND NOT (
@@ -37,10 +42,11 @@ CREATE OR REPLACE MACRO _knn_classes(rows_name, target, task) AS TABLE
         ELSE list(
             {label: counted.value::VARCHAR, rows: counted.rows}
             -- Enums are compared as text, so that a model answers the same after a trip through Parquet.
-            ORDER BY CASE WHEN typeof(counted.value) LIKE 'ENUM%' THEN counted.value::VARCHAR END, counted.value
+            ORDER BY CASE WHEN typeof(counted.value) LIKE 'ENUM%' THEN counted.value::VARCHAR END ASC, counted.value ASC
         )
     END AS classes
-    FROM _knn_counted AS counted;
+    FROM query_table(census_name) AS counted
+    WHERE counted.value IS NOT NULL;
 
 -- Each number of the table `rows_name`, with its `slot` in the row's list. Then the same for categories.
 CREATE OR REPLACE MACRO _knn_long_numbers(rows_name) AS TABLE
@@ -54,7 +60,7 @@ CREATE OR REPLACE MACRO _knn_long_categories(rows_name) AS TABLE
 -- One row: `slots`, a list of {present, low, high, mean} with an entry for each slot of `numbers`.
 -- The slots come from the one-row table `layout_name`, which spares counting them in every row.
 CREATE OR REPLACE MACRO _knn_number_statistics(rows_name, layout_name) AS TABLE
-    SELECT coalesce(list(summary ORDER BY summary.slot), []) AS slots
+    SELECT coalesce(list(summary ORDER BY summary.slot ASC), []) AS slots
     FROM (
         SELECT
             long.slot, count(long.number) AS present, min(long.number) AS low, max(long.number) AS high,
@@ -86,21 +92,27 @@ CREATE OR REPLACE MACRO _knn_category_statistics(rows_name, layout_name) AS TABL
             SELECT
                 found.*,
                 _knn_spells_number(found.level) AS is_number,
+                regexp_full_match(found.level, '[-+]?\d[\d.,]* ?[\pL°²³/]{1,6}') AS has_unit,
                 _knn_spells_nothing(found.level) AS is_blank,
                 _knn_spelled_value(found.level) AS value
             FROM _knn_levels AS found
         )
-    SELECT coalesce(list(summary ORDER BY summary.slot), []) AS slots
+    SELECT coalesce(list(summary ORDER BY summary.slot ASC), []) AS slots
     FROM (
         SELECT
             seen.slot,
             coalesce(sum(seen.rows) FILTER (seen.level IS NOT NULL), 0)::BIGINT AS present,
             count(seen.level) AS levels,
-            coalesce(sum(seen.rows) FILTER (seen.is_number) / sum(seen.rows) FILTER (NOT seen.is_blank), 0) AS numeric_share,
-            bool_and(regexp_full_match(seen.level, '\d+')) FILTER (seen.is_number) AS all_digits,
-            bool_or(regexp_full_match(seen.level, '0\d+')) AS zero_padded,
+            -- '2.5 km' is a measurement, where '2 years' among a few such levels may well be a category.
+            CASE WHEN count(*) > 20 OR bool_or(seen.has_unit AND regexp_matches(seen.level, '\d[.,]\d+ '))
+                THEN sum(seen.rows) FILTER (seen.is_number OR seen.has_unit)
+                ELSE sum(seen.rows) FILTER (seen.is_number)
+            END / sum(seen.rows) FILTER (NOT seen.is_blank) AS numeric_share,
+            bool_and(NOT regexp_matches(seen.level, '[.,]')) FILTER (seen.is_number OR seen.has_unit) AS all_digits,
+            bool_and(seen.is_number) AS all_numbers,
+            bool_or(regexp_matches(seen.level, '^0\d')) AS zero_padded,
             coalesce(min(seen.level) FILTER (NOT seen.is_number), min(seen.level)) AS example,
-            list_sort(list({value: seen.value, level: seen.level}) FILTER (seen.value <> seen.level)) AS spellings
+            list_sort(list({value: seen.value, level: seen.level}) FILTER (seen.value <> seen.level), 'ASC') AS spellings
         FROM _knn_examined AS seen
         GROUP BY seen.slot
     ) AS summary;
@@ -111,7 +123,7 @@ CREATE OR REPLACE MACRO _knn_embedding_widths(vectors_name, roles_name) AS TABLE
         CASE WHEN measured.shortest < measured.longest THEN _knn_fail(
             'column ' || _knn_quoted(measured.name) || ' has lists of ' || measured.shortest || ' and of '
             || measured.longest || ' numbers; an embedding needs one length'
-        ) ELSE coalesce(measured.longest, 0) END ORDER BY measured.slot
+        ) ELSE coalesce(measured.longest, 0) END ORDER BY measured.slot ASC
     ), []) AS widths
     FROM (
         SELECT long.slot, any_value(long.name) AS name, min(long.length) AS shortest, max(long.length) AS longest
@@ -126,9 +138,12 @@ CREATE OR REPLACE MACRO _knn_embedding_widths(vectors_name, roles_name) AS TABLE
         GROUP BY long.slot
     ) AS measured;
 
--- Whether a text column holds numbers that were misread. Digits with leading zeros are codes.
+-- Whether a text column holds numbers that were misread. Digits are codes if they have leading zeros, or if there is
+-- nothing else and a few of them recur as classes do.
 CREATE OR REPLACE MACRO _knn_looks_numeric(summary) AS
-    coalesce(summary.numeric_share >= 0.8 AND NOT (summary.all_digits AND summary.zero_padded), false);
+    coalesce(summary.numeric_share >= 0.8 AND NOT (summary.all_digits AND (
+        summary.zero_padded OR (summary.all_numbers AND summary.levels <= 20 AND summary.present >= 5 * summary.levels)
+    )), false);
 
 -- One feature of the header, from its column's role and the statistics of its slots.
 CREATE OR REPLACE MACRO _knn_feature(role, numbers, category, rows, counts_rows) AS
@@ -183,7 +198,7 @@ CREATE OR REPLACE MACRO _knn_embedding_slots(plain_numbers, widths, nth) AS
 
 -- One row: the `features` of the header, the row counts, and the slots to keep once identifiers are left out.
 -- `all_name` has every row and `labelled_name` those with a target.
-CREATE OR REPLACE MACRO _knn_profile(all_name, labelled_name, roles_name, widths_name, screens) AS TABLE
+CREATE OR REPLACE MACRO _knn_profile(all_name, labelled_name, census_name, roles_name, widths_name, screens) AS TABLE
     WITH
         _knn_layout AS MATERIALIZED (
             SELECT
@@ -195,9 +210,12 @@ CREATE OR REPLACE MACRO _knn_profile(all_name, labelled_name, roles_name, widths
             SELECT
                 roles.numeric, roles.embedded, roles.textual, roles.columns, sizes.widths,
                 numbers.slots AS numbers, categories.slots AS categories,
-                (SELECT count(*) FROM query_table(labelled_name)) AS rows,
-                (SELECT count(*) FROM query_table(all_name)) AS all_rows
+                counts.rows, counts.all_rows
             FROM
+                (
+                    SELECT coalesce(sum(census.rows) FILTER (census.labelled), 0)::BIGINT AS rows, coalesce(sum(census.rows), 0)::BIGINT AS all_rows
+                    FROM query_table(census_name) AS census
+                ) AS counts,
                 query_table(roles_name) AS roles, query_table(widths_name) AS sizes,
                 _knn_number_statistics(labelled_name, '_knn_layout') AS numbers,
                 _knn_category_statistics(labelled_name, '_knn_layout') AS categories
@@ -248,9 +266,9 @@ CREATE OR REPLACE MACRO _knn_profile(all_name, labelled_name, roles_name, widths
         ),
         _knn_kept AS (
             SELECT
-                list(described ORDER BY described.role.position) AS described,
-                list_sort(flatten(list(described.number_slots) FILTER (described.feature.kind <> 'identifier'))) AS number_slots,
-                list_sort(list(described.category_slot) FILTER (described.feature.kind IN ('nominal', 'group'))) AS category_slots
+                list(described ORDER BY described.role.position ASC) AS described,
+                list_sort(flatten(list(described.number_slots) FILTER (described.feature.kind <> 'identifier')), 'ASC') AS number_slots,
+                list_sort(list(described.category_slot) FILTER (described.feature.kind IN ('nominal', 'group')), 'ASC') AS category_slots
             FROM _knn_described AS described
         )
     SELECT

@@ -14,7 +14,7 @@ CREATE OR REPLACE MACRO _knn_item(feature, numbers, categories) AS
 -- Step: gives each numeric feature its `cuts`, and each feature its number of `items`.
 CREATE OR REPLACE MACRO _knn_with_bins(rows_name, header_name, bins) AS TABLE
     WITH _knn_cuts AS (
-        SELECT coalesce(list(binned.cuts ORDER BY binned.slot), []) AS by_slot
+        SELECT coalesce(list(binned.cuts ORDER BY binned.slot ASC), []) AS by_slot
         FROM (
             SELECT long.slot, coalesce(_knn_bin_cuts(list(long.number), bins), []) AS cuts
             FROM _knn_long_numbers(rows_name) AS long

@@ -57,9 +57,9 @@ CREATE OR REPLACE MACRO _knn_knnba(cells_name, min_support, min_confidence) AS T
 CREATE OR REPLACE MACRO _knn_association(cells_name) AS TABLE
     SELECT
         observed.feature,
-        greatest(list_sum(list_sort(list(observed.share * ln(observed.lift)))), 0) AS mutual_info,
+        greatest(list_sum(list_sort(list(observed.share * ln(observed.lift)), 'ASC')), 0) AS mutual_info,
         -- The sum of (o - e)^2 / e over every cell equals this sum over the cells that have rows.
-        greatest(list_sum(list_sort(list(observed.share * (observed.lift - 1)))), 0) AS chi2
+        greatest(list_sum(list_sort(list(observed.share * (observed.lift - 1)), 'ASC')), 0) AS chi2
     FROM (
         SELECT
             cells.feature,

@@ -37,8 +37,8 @@ CREATE OR REPLACE MACRO _knn_scale_zscore(rows_name, header_name) AS TABLE
 CREATE OR REPLACE MACRO _knn_rank_curves(long_name) AS TABLE
     SELECT
         ranked.slot,
-        list(ranked.number ORDER BY ranked.number) AS knots,
-        list(ranked.height ORDER BY ranked.number) AS heights
+        list(ranked.number ORDER BY ranked.number ASC) AS knots,
+        list(ranked.height ORDER BY ranked.number ASC) AS heights
     FROM (
         SELECT
             placed.slot, placed.number,
@@ -48,7 +48,7 @@ CREATE OR REPLACE MACRO _knn_rank_curves(long_name) AS TABLE
         FROM (
             SELECT
                 long.slot, long.number, count(*) AS rows,
-                sum(count(*)) OVER (PARTITION BY long.slot ORDER BY long.number)::BIGINT AS through,
+                sum(count(*)) OVER (PARTITION BY long.slot ORDER BY long.number ASC)::BIGINT AS through,
                 sum(count(*)) OVER (PARTITION BY long.slot)::BIGINT AS total,
                 through - rows / 2 AS middle
             FROM query_table(long_name) AS long
@@ -68,18 +68,18 @@ CREATE OR REPLACE MACRO _knn_scale_rank(rows_name, header_name) AS TABLE
     SELECT curves.slot, 0 AS origin, 0.5 AS radius, curves.knots, curves.heights
     FROM _knn_rank_curves('_knn_rankable') AS curves;
 
--- The height at `x` of the line through (knots, heights), level beyond its ends. The knot at or below x is
--- found by bisection, which these steps allow for up to 2,048 knots.
+-- The height at `x` of the line through (knots, heights), level beyond its ends. Among many knots, up to
+-- 2,047, the one at or below x is found by bisection.
 CREATE OR REPLACE MACRO _knn_on_curve(x, knots, heights) AS
     list_transform(
-        [list_reduce(
+        [CASE WHEN len(knots) <= 64 THEN list_position(list_transform(knots, lambda _knn_knot: _knn_knot > x), true) - 1 ELSE list_reduce(
             [1024, 512, 256, 128, 64, 32, 16, 8, 4, 2, 1],
             lambda _knn_below, _knn_step: _knn_below + CASE WHEN knots[_knn_below + _knn_step] <= x THEN _knn_step ELSE 0 END,
             0
-        )],
+        ) END],
         lambda _knn_at: CASE
             WHEN _knn_at = 0 THEN heights[1]
-            WHEN _knn_at = len(knots) THEN heights[-1]
+            WHEN _knn_at IS NULL OR _knn_at = len(knots) THEN heights[-1]
             ELSE heights[_knn_at] + (heights[_knn_at + 1] - heights[_knn_at])
                 * _knn_scaled(x, knots[_knn_at], knots[_knn_at + 1] / 2 - knots[_knn_at] / 2)
         END
@@ -116,7 +116,7 @@ CREATE OR REPLACE MACRO _knn_with_axes(header_name, scaling_name) AS TABLE
             radius := coalesce(scaling.radius, 0.5),
             knots := scaling.knots,
             heights := scaling.heights
-        ) ORDER BY lower(used.feature.name), used.nth) AS axes
+        ) ORDER BY lower(used.feature.name) ASC, used.nth ASC) AS axes
         FROM _knn_slots AS used
         LEFT JOIN query_table(scaling_name) AS scaling
             ON scaling.slot = CASE WHEN used.feature.kind = 'numeric' THEN used.feature.slot END
@@ -157,7 +157,7 @@ CREATE OR REPLACE MACRO _knn_whitened(rows_name, header_name) AS TABLE
         ))
         || list_transform(
             _knn_whitening(
-                (SELECT coalesce(list(products.total / (inputs.rows - 1) ORDER BY products.cell), []) FROM _knn_products AS products, _knn_inputs AS inputs),
+                (SELECT coalesce(list(products.total / (inputs.rows - 1) ORDER BY products.cell ASC), []) FROM _knn_products AS products, _knn_inputs AS inputs),
                 list_transform(_knn_of_kind(fitted.header.axes, ['number']), lambda _knn_a: _knn_a.radius)
             ),
             lambda _knn_row: _knn_axis(NULL, 'blend', NULL, 1, loadings := _knn_row)

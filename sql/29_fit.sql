@@ -133,8 +133,9 @@ CREATE OR REPLACE MACRO knn_fit(
             FROM _knn_raw AS raw, _knn_widths AS sizes
         ),
         _knn_labelled AS NOT MATERIALIZED (FROM _knn_all AS found WHERE found.target IS NOT NULL OR target IS NULL),
+        _knn_census AS MATERIALIZED (FROM _knn_target_census('_knn_raw', target, task)),
         _knn_profiled AS MATERIALIZED (
-            FROM _knn_profile('_knn_all', '_knn_labelled', '_knn_fit_plan', '_knn_widths', features IS NULL)
+            FROM _knn_profile('_knn_all', '_knn_labelled', '_knn_census', '_knn_fit_plan', '_knn_widths', features IS NULL)
         ),
         _knn_rows AS NOT MATERIALIZED (
             SELECT
@@ -172,11 +173,11 @@ CREATE OR REPLACE MACRO knn_fit(
                     _knn_f, weight := CASE WHEN _knn_f.kind NOT IN ('group', 'identifier') THEN 1 END
                 ))
             })) AS header
-            FROM _knn_fit_plan AS roles, _knn_profiled AS profile, _knn_classes('_knn_labelled', target, task) AS counted
+            FROM _knn_fit_plan AS roles, _knn_profiled AS profile, _knn_classes('_knn_census', target, task) AS counted
         ),
         _knn_checked AS MATERIALIZED (
             SELECT _knn_unless(_knn_header_problem(found.header, targets.infinite), found.header) AS header
-            FROM _knn_unchecked AS found, (SELECT bool_or(isinf(_knn_number(raw.target))) AS infinite FROM _knn_raw AS raw) AS targets
+            FROM _knn_unchecked AS found, (SELECT bool_or(census.infinite) AS infinite FROM _knn_census AS census) AS targets
         ),
         _knn_final AS (
             FROM _knn_fitted('_knn_rows', '_knn_checked', _knn_metric(metric, p, feature_weights), coalesce(scale, 'minmax'), feature_weights, vote)

@@ -8,7 +8,7 @@ CREATE OR REPLACE MACRO _knn_query_plan(data, wanted_name) AS TABLE
                 name: _knn_f.name, type: _knn_f.type, kind: _knn_f.kind, width: _knn_f.width, spellings: _knn_f.spellings,
                 family: _knn_family(_knn_f.type),
                 is_yes_no: _knn_f.levels = 2
-                    AND list_sort(list_transform(_knn_f.spellings, lambda _knn_s: _knn_s.value)) = ['false', 'true'],
+                    AND list_sort(list_transform(_knn_f.spellings, lambda _knn_s: _knn_s.value), 'ASC') = ['false', 'true'],
                 -- A column that was all NULL in training has no real type, and adds nothing.
                 lenient: _knn_f.missing = wanted.rows,
                 position: coalesce(list_position(schema.lowered, lower(_knn_f.name)), _knn_fail(format(

@@ -3,7 +3,7 @@
 -- A row as the search compares it: `point` (halved numbers, or a unit vector for cosine), `levels` and `segment`.
 CREATE OR REPLACE MACRO _knn_located(numbers, categories, space, fills_gaps := true) AS {
     point: CASE
-        WHEN coalesce(len(numbers), space.number_count) <> space.number_count OR len(categories) <> space.category_count
+        WHEN coalesce(len(numbers), space.number_count) <> space.number_count OR len(categories) IS DISTINCT FROM space.category_count
             OR isinf(list_max(numbers)) OR isinf(list_min(numbers))
             THEN _knn_damaged('a training row does not fit its header')
         WHEN space.cosine THEN _knn_unit(
@@ -13,8 +13,9 @@ CREATE OR REPLACE MACRO _knn_located(numbers, categories, space, fills_gaps := t
         )
         ELSE list_transform(space.slots, lambda _knn_s, _knn_i: coalesce(numbers[_knn_s], CASE WHEN fills_gaps THEN space.fills[_knn_i] END) / 2)
     END,
-    levels: list_select(categories, space.level_slots),
-    segment: to_json(list_select(categories, space.group_slots))::VARCHAR
+    -- As bytes, so that no collation makes two categories equal.
+    levels: list_transform(space.level_slots, lambda _knn_s: encode(categories[_knn_s])),
+    segment: encode(to_json(list_select(categories, space.group_slots)))
 };
 
 -- What each number and each category adds to the distance between a located row `a` and a query `b`, before the root.
@@ -103,7 +104,7 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
         _knn_sample AS (
             SELECT place.row_id, place.at, place.segment
             FROM _knn_places AS place, _knn_setting AS setting
-            QUALIFY row_number() OVER (PARTITION BY place.segment ORDER BY hash(place.row_id))
+            QUALIFY row_number() OVER (PARTITION BY place.segment ORDER BY hash(place.row_id) ASC)
                 <= setting.k + 1 + sqrt(setting.k * count(*) OVER (PARTITION BY place.segment))
         ),
         _knn_bounds AS (
@@ -160,11 +161,11 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
         ),
         -- Nearer rows are tied in runs, each of which takes the distance of its first row.
         _knn_tied AS (
-            SELECT run.nth, run.row_id, run.label, run.k, max(run.start) OVER (PARTITION BY run.nth ORDER BY run.distance) AS distance
+            SELECT run.nth, run.row_id, run.label, run.k, max(run.start) OVER (PARTITION BY run.nth ORDER BY run.distance ASC) AS distance
             FROM (
                 SELECT near.*, CASE
                     WHEN near.distance < near.last_distance
-                        AND near.distance <= (1 + _knn_tie_tolerance()) * lag(near.distance) OVER (PARTITION BY near.nth ORDER BY near.distance)
+                        AND near.distance <= (1 + _knn_tie_tolerance()) * lag(near.distance) OVER (PARTITION BY near.nth ORDER BY near.distance ASC)
                     THEN NULL ELSE near.distance
                 END AS start
                 FROM _knn_within AS near
@@ -181,18 +182,18 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
         _knn_shared AS (
             SELECT
                 entry.*,
-                row_number() OVER (PARTITION BY entry.nth ORDER BY entry.distance, entry.label, entry.entry_id) AS place,
+                row_number() OVER (PARTITION BY entry.nth ORDER BY entry.distance ASC, entry.label ASC, entry.entry_id ASC) AS place,
                 sum(entry.rows) OVER (PARTITION BY entry.nth, entry.distance) AS tied,
-                entry.rows * _knn_tie_fraction(entry.k, sum(entry.rows) OVER (PARTITION BY entry.nth ORDER BY entry.distance) - tied, tied) AS share
+                entry.rows * _knn_tie_fraction(entry.k, sum(entry.rows) OVER (PARTITION BY entry.nth ORDER BY entry.distance ASC) - tied, tied) AS share
             FROM _knn_entries AS entry
         ),
         _knn_elected AS (
             SELECT voter.nth, {
-                distances: list(voter.distance ORDER BY voter.place),
-                labels: list(voter.label::DOUBLE ORDER BY voter.place),
-                shares: list(voter.share ORDER BY voter.place),
+                distances: list(voter.distance ORDER BY voter.place ASC),
+                labels: list(voter.label::DOUBLE ORDER BY voter.place ASC),
+                shares: list(voter.share ORDER BY voter.place ASC),
                 variances: list(0::DOUBLE),
-                row_ids: list(voter.entry_id ORDER BY voter.place)
+                row_ids: list(voter.entry_id ORDER BY voter.place ASC)
             } AS voters
             FROM _knn_shared AS voter, _knn_setting AS setting
             WHERE voter.place <= voter.k OR setting.mode <> 'nearest'
@@ -200,7 +201,7 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
         )
     SELECT asked.* EXCLUDE (_knn_nth, _knn_own, _knn_numbers, _knn_categories), elected.voters
     FROM _knn_numbered AS asked LEFT JOIN _knn_elected AS elected ON elected.nth = asked._knn_nth
-    ORDER BY asked._knn_nth;
+    ORDER BY asked._knn_nth ASC;
 
 -- Each row of `queries_name` (own, numbers, categories and any other columns), in order, with its `voters` among
 -- the rows of `training_name` (row_id, label, numbers, categories) other than the one whose id is `own`.

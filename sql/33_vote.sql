@@ -42,7 +42,7 @@ CREATE OR REPLACE MACRO _knn_items(evidence, numbers, categories) AS
 
 -- One row: `items`, a list by row_id of each training row's items. Only the bayes vote reads the rows.
 CREATE OR REPLACE MACRO _knn_training_items(model, ballot_name) AS TABLE
-    SELECT list(_knn_items(ballot.evidence, training.numbers, training.categories) ORDER BY training.row_id) AS items
+    SELECT list(_knn_items(ballot.evidence, training.numbers, training.categories) ORDER BY training.row_id ASC) AS items
     FROM _knn_training_rows(model) AS training, query_table(ballot_name) AS ballot
     WHERE ballot.vote = 'bayes';
 
@@ -71,7 +71,7 @@ CREATE OR REPLACE MACRO _knn_bayes_weights(voters, items, training_items, ballot
             [list_transform(_knn_counts.votes, lambda _knn_votes, _knn_c: CASE WHEN _knn_votes > 0 THEN
                 ln(_knn_votes + 1) + coalesce(list_sum(list_sort(list_transform(_knn_counts.agreeing, lambda _knn_same, _knn_nth:
                     ln((_knn_same[_knn_c] + 1) / (_knn_votes + ballot.evidence[_knn_nth].items))
-                ))), 0)
+                ), 'ASC')), 0)
             END)],
             lambda _knn_scores: list_transform(voters.labels::BIGINT[], lambda _knn_c, _knn_i: coalesce(
                 exp(_knn_scores[_knn_c] - list_max(_knn_scores)) * voters.shares[_knn_i] / _knn_counts.votes[_knn_c], 0

@@ -1,12 +1,20 @@
 -- knn_predict and knn_neighbors.
 
+-- map() checks the keys of every row, which takes longer than a narrow search. A cast does not, but it needs
+-- constant keys, so it serves the commonest classes: 0 and 1, or false and true.
+CREATE OR REPLACE MACRO _knn_class_map(classes, probabilities) AS
+    CASE WHEN classes::VARCHAR IN ('[0, 1]', '[false, true]')
+        THEN cast_to_type({'0': probabilities[1], '1': probabilities[2]}, map(classes, probabilities))
+        ELSE map(classes, probabilities)
+    END;
+
 -- The columns that a prediction adds. The type of the `task` marker picks them as the statement is bound.
 CREATE OR REPLACE MACRO _knn_prediction
     (task DOUBLE, voted, classes) AS {prediction: voted.mean, spread: voted.spread},
     (task, voted, classes) AS {
         prediction: classes[voted.winner],
         probability: voted.probabilities[voted.winner],
-        probabilities: CASE WHEN voted.winner IS NOT NULL THEN map(classes, voted.probabilities) END
+        probabilities: CASE WHEN voted.winner IS NOT NULL THEN _knn_class_map(classes, voted.probabilities) END
     };
 
 -- Every column of `data`, plus prediction, probability and probabilities (classes) or prediction and spread (amounts).
@@ -59,7 +67,7 @@ CREATE OR REPLACE MACRO _knn_k_nearest(model, data, header_name, k) AS TABLE
     FROM _knn_nearest('_knn_training', '_knn_questions', '_knn_search');
 
 -- A row for each of the k nearest of each row of `data`: its columns, plus neighbor_rank, neighbor_key,
--- neighbor_distance and neighbor_target.
+-- neighbor_distance and neighbor_target. A row with no neighbour stands once, with NULLs.
 --   FROM knn_neighbors('houses_model', 'for_sale', k := 3, max_distance := 0.2)
 CREATE OR REPLACE MACRO knn_neighbors(model, data := NULL, k := NULL, max_distance := NULL, prefix := '') AS TABLE
     WITH
@@ -73,19 +81,26 @@ CREATE OR REPLACE MACRO knn_neighbors(model, data := NULL, k := NULL, max_distan
         ))),
         _knn_pairs_found AS (
             SELECT
-                found.nth, found.input,
-                generate_subscripts(found.voters.row_ids, 1) AS place,
-                unnest(found.voters.row_ids) AS row_id,
-                unnest(found.voters.distances) AS distance
-            FROM (SELECT row_number() OVER () AS nth, * FROM _knn_k_nearest(model, data, '_knn_opened', k)) AS found
+                near.nth, near.input,
+                -- The extra NULL keeps one row for an input that has no neighbour.
+                unnest(CASE WHEN len(near.distances) > 0 THEN range(1, len(near.distances) + 1) ELSE [NULL] END) AS place,
+                unnest(near.row_ids[:len(near.distances)]) AS row_id,
+                unnest(near.distances) AS distance
+            FROM (
+                SELECT
+                    row_number() OVER () AS nth, found.input, found.voters.row_ids,
+                    list_filter(found.voters.distances, lambda _knn_d:
+                        max_distance IS NULL OR _knn_d <= max_distance::DOUBLE * (1 + _knn_tie_tolerance())
+                    ) AS distances
+                FROM _knn_k_nearest(model, data, '_knn_opened', k) AS found
+            ) AS near
         ),
         _knn_result AS NOT MATERIALIZED (
             SELECT pair.input, {
                 neighbor_rank: pair.place, neighbor_key: training.key, neighbor_distance: pair.distance, neighbor_target: training.target
             } AS added
-            FROM _knn_pairs_found AS pair JOIN _knn_training_rows(model) AS training ON training.row_id = pair.row_id
-            WHERE max_distance IS NULL OR pair.distance <= max_distance::DOUBLE * (1 + _knn_tie_tolerance())
-            ORDER BY pair.nth, pair.place
+            FROM _knn_pairs_found AS pair LEFT JOIN _knn_training_rows(model) AS training ON training.row_id = pair.row_id
+            ORDER BY pair.nth ASC, pair.place ASC
         )
     FROM _knn_input_plus('_knn_result', prefix);
 COMMENT ON MACRO TABLE knn_neighbors IS

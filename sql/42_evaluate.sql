@@ -40,7 +40,7 @@ CREATE OR REPLACE MACRO _knn_class_metrics(outcomes_name) AS TABLE
             SELECT
                 count(*) FILTER (outcome.actual = outcome.positive) AS positives,
                 count(*) - positives AS negatives,
-                sum(negatives) OVER (ORDER BY round(outcome.chance, 12)) - negatives / 2 AS beaten
+                sum(negatives) OVER (ORDER BY round(outcome.chance, 12) ASC) - negatives / 2 AS beaten
             FROM query_table(outcomes_name) AS outcome
             WHERE outcome.actual IS NOT NULL AND outcome.positive IS NOT NULL
             GROUP BY round(outcome.chance, 12)
@@ -181,6 +181,6 @@ CREATE OR REPLACE MACRO knn_confusion(model, data := NULL) AS TABLE
         named.predicted,
         coalesce(named.rows, _knn_nothing_to_score()) AS count
     FROM _knn_named AS named
-    ORDER BY 1, 2 NULLS LAST;
+    ORDER BY 1 ASC, 2 ASC NULLS LAST;
 COMMENT ON MACRO TABLE knn_confusion IS
     'A row of actual, predicted, count for each pair of classes that occurs. Without data, each training row is predicted from the others.';

@@ -89,7 +89,7 @@ CREATE OR REPLACE MACRO knn_choose_k(model, data := NULL, max_k := 25, scoring :
             SELECT
                 weighed.voters, weighed.first_k, weighed.last_k, rules.mode = 'amounts' AS amounts,
                 fallback.mean - weighed.actual AS fallback_residual,
-                CASE WHEN NOT amounts THEN list_sort(list_distinct(weighed.voters.labels)) END AS present,
+                CASE WHEN NOT amounts THEN list_sort(list_distinct(weighed.voters.labels), 'ASC') END AS present,
                 list_position(present, weighed.actual) AS actual_at,
                 list_select(rules.class_rows, present::BIGINT[]) AS class_rows,
                 list_transform(present, lambda _knn_class:
@@ -160,6 +160,6 @@ CREATE OR REPLACE MACRO knn_choose_k(model, data := NULL, max_k := 25, scoring :
         unnest(_knn_k_scores(rules.task, ranked.absolute, ranked.squared)),
         ranked.k = min(ranked.k) FILTER (ranked.is_least) OVER () AS best
     FROM _knn_judged_rules AS rules LEFT JOIN _knn_ranked AS ranked ON true
-    ORDER BY 1;
+    ORDER BY 1 ASC;
 COMMENT ON MACRO TABLE knn_choose_k IS
     'A row for each k up to max_k, from one search: error and brier, or mae, mse and rmse, and best. Without data, each training row is predicted from the others.';

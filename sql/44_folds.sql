@@ -44,12 +44,12 @@ CREATE OR REPLACE MACRO _knn_folds(data, target, task, folds, seed, unit_column 
                     'folds is ' || folds || ' but there are only ' || held.units
                     || CASE WHEN unit_column IS NULL THEN ' rows' ELSE ' groups' END || ' with a target; use fewer folds'
                 )
-                ELSE row_number() OVER (PARTITION BY held.hand ORDER BY held.class, hash(held.unit))
+                ELSE row_number() OVER (PARTITION BY held.hand ORDER BY held.class ASC, hash(held.unit) ASC)
             END AS fold
             FROM (
                 SELECT
                     units.*, count(*) OVER () AS units,
-                    (row_number() OVER (ORDER BY units.class, units.rows DESC, units.amount, units.unit) - 1) // folds AS hand
+                    (row_number() OVER (ORDER BY units.class ASC, units.rows DESC, units.amount ASC, units.unit ASC) - 1) // folds AS hand
                 FROM _knn_units AS units
             ) AS held
         )
@@ -92,11 +92,11 @@ CREATE OR REPLACE MACRO _knn_fold_constants(model) AS TABLE
 CREATE OR REPLACE MACRO _knn_fold_summary(scores) AS TABLE
     SELECT
         score.metric,
-        CASE WHEN ends_with(score.metric, '_rows') THEN sum(score.value) ELSE list_avg(list(score.value ORDER BY score.value)) END AS value,
+        CASE WHEN ends_with(score.metric, '_rows') THEN sum(score.value) ELSE list_avg(list(score.value ORDER BY score.value ASC)) END AS value,
         CASE WHEN ends_with(score.metric, '_rows') THEN 0
-            ELSE coalesce(list_stddev_samp(list(score.value ORDER BY score.value)), 0) END AS std
+            ELSE coalesce(list_stddev_samp(list(score.value ORDER BY score.value ASC)), 0) END AS std
     FROM (
         SELECT unnest(scores::STRUCT(metric VARCHAR, value DOUBLE)[], recursive := true), generate_subscripts(scores, 1) AS place
     ) AS score
     GROUP BY score.metric
-    ORDER BY ends_with(score.metric, '_rows'), min(score.place);
+    ORDER BY ends_with(score.metric, '_rows') ASC, min(score.place) ASC;

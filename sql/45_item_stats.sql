@@ -36,7 +36,7 @@ CREATE OR REPLACE MACRO knn_item_stats(
         items.count, items.support, items.majority_class, items.confidence
     FROM _knn_first_pass('_knn_stats_cells') AS items
     JOIN _knn_stats_features AS known ON known.name = items.feature
-    ORDER BY lower(items.feature), CASE WHEN known.is_binned THEN items.item::BIGINT END NULLS LAST, items.item NULLS LAST;
+    ORDER BY lower(items.feature) ASC, CASE WHEN known.is_binned THEN items.item::BIGINT END ASC NULLS LAST, items.item ASC NULLS LAST;
 COMMENT ON MACRO TABLE knn_item_stats IS
     'Apriori''s first pass: a row for each feature = value, with count, support, majority_class and confidence. Numbers are cut into equal-frequency bins.';
 
@@ -70,6 +70,6 @@ CREATE OR REPLACE MACRO knn_feature_weights(
     SELECT listed.feature.name AS feature, listed.feature.weight
     FROM (SELECT unnest(fitted.header.features) AS feature FROM _knn_header('_knn_weights_model') AS fitted) AS listed
     WHERE listed.feature.weight IS NOT NULL
-    ORDER BY listed.feature.weight DESC, lower(listed.feature.name);
+    ORDER BY listed.feature.weight DESC, lower(listed.feature.name) ASC;
 COMMENT ON MACRO TABLE knn_feature_weights IS
     'A row of feature, weight for each feature, by method knnba (default), mutual_info, chi2, waknn or learned. The last two need Python.';

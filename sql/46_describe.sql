@@ -17,12 +17,12 @@ CREATE OR REPLACE MACRO _knn_leak_sample(model) AS TABLE
         _knn_drawn AS (
             SELECT hashed.row_id, _knn_shuffled(hashed.content, row_number() OVER (PARTITION BY hashed.content)) AS draw
             FROM _knn_hashed AS hashed
-            ORDER BY draw
+            ORDER BY draw ASC
             LIMIT 5000
         )
     SELECT
         drawn.draw, training.numbers, training.categories,
-        rank() OVER (ORDER BY _knn_number(training.target), training.target::VARCHAR) AS outcome
+        rank() OVER (ORDER BY _knn_number(training.target) ASC, training.target::VARCHAR ASC) AS outcome
     FROM _knn_training_rows(model) AS training JOIN _knn_drawn AS drawn ON drawn.row_id = training.row_id;
 
 -- The `slot` of each feature that alone almost determines the target, and whether it `is_number`. With the rows sorted
@@ -47,11 +47,11 @@ CREATE OR REPLACE MACRO _knn_leaks(model, header_name) AS TABLE
         _knn_steps_apart AS (
             SELECT
                 true AS is_number, long.slot,
-                long.outcome - lag(long.outcome) OVER (PARTITION BY long.slot ORDER BY long.number, long.draw) AS gap
+                long.outcome - lag(long.outcome) OVER (PARTITION BY long.slot ORDER BY long.number ASC, long.draw ASC) AS gap
             FROM _knn_long_numbers('_knn_leak_rows') AS long, _knn_leak_setting AS setting
             WHERE long.slot <= setting.plain_numbers
             UNION ALL
-            SELECT false, long.slot, long.outcome - lag(long.outcome) OVER (PARTITION BY long.slot ORDER BY long.level, long.draw)
+            SELECT false, long.slot, long.outcome - lag(long.outcome) OVER (PARTITION BY long.slot ORDER BY long.level ASC, long.draw ASC)
             FROM _knn_long_categories('_knn_leak_rows') AS long
         )
     SELECT step.is_number, step.slot
@@ -106,6 +106,6 @@ CREATE OR REPLACE MACRO knn_describe(model) AS TABLE
         ON spread.slot = CASE WHEN listed.feature.kind = 'numeric' THEN listed.feature.slot END
     LEFT JOIN _knn_leaks(model, '_knn_described_header') AS leak
         ON leak.slot = listed.feature.slot AND leak.is_number = (listed.feature.kind IN ('numeric', 'embedding'))
-    ORDER BY listed.place;
+    ORDER BY listed.place ASC;
 COMMENT ON MACRO TABLE knn_describe IS
     'A row for each feature of a model, with its kind, weight, statistics and a note, and the model''s options and row counts.';

@@ -34,8 +34,8 @@ CREATE OR REPLACE MACRO _knn_scaling_problem(own_name, fitted_name, features, ex
         ),
         _knn_verdicts AS (
             SELECT
-                list(pair.name ORDER BY pair.name) FILTER (pair.name IS NOT NULL) AS own_names,
-                list(pair.either_name ORDER BY pair.either_name) AS all_names,
+                list(pair.name ORDER BY pair.name ASC) FILTER (pair.name IS NOT NULL) AS own_names,
+                list(pair.either_name ORDER BY pair.either_name ASC) AS all_names,
                 min(CASE
                     WHEN pair.name IS NULL OR NOT _knn_is_scaled(pair.name, features, exclude) THEN NULL
                     WHEN pair.is_numeric IS NOT true THEN CASE WHEN features IS NOT NULL THEN 'column ' || _knn_quoted(pair.name)

@@ -12,7 +12,7 @@ CREATE OR REPLACE MACRO _knn_slots_by_name(header, kinds) AS
         list_sort(list_transform(
             _knn_of_kind(header.features, kinds),
             lambda _knn_f: {name: lower(_knn_f.name), slots: range(_knn_f.slot, _knn_f.slot + _knn_f.width)}
-        )),
+        ), 'ASC'),
         lambda _knn_f: _knn_f.slots
     ));
 
@@ -52,11 +52,11 @@ CREATE OR REPLACE MACRO _knn_learning_sample(rows_name, header_name) AS TABLE
         ),
         _knn_drawn AS MATERIALIZED (
             SELECT lowest.row_id, lowest.label, lowest.lot
-            FROM (FROM _knn_draw_lots AS lots ORDER BY lots.lot / lots.boost LIMIT _knn_most_sample_rows()) AS lowest
-            QUALIFY row_number() OVER (ORDER BY lowest.lot / lowest.boost) <= (SELECT setting.size FROM _knn_draw_setting AS setting)
+            FROM (FROM _knn_draw_lots AS lots ORDER BY lots.lot / lots.boost ASC LIMIT _knn_most_sample_rows()) AS lowest
+            QUALIFY row_number() OVER (ORDER BY lowest.lot / lowest.boost ASC) <= (SELECT setting.size FROM _knn_draw_setting AS setting)
         )
     SELECT placed.place, placed.row_id, placed.label, training.numbers, training.categories
-    FROM (SELECT drawn.*, row_number() OVER (ORDER BY hash(drawn.lot)) AS place FROM _knn_drawn AS drawn) AS placed
+    FROM (SELECT drawn.*, row_number() OVER (ORDER BY hash(drawn.lot) ASC) AS place FROM _knn_drawn AS drawn) AS placed
     JOIN (
         -- Filtered first, or the join may copy every training row into its hash table.
         FROM query_table(rows_name) AS whole
@@ -81,7 +81,7 @@ CREATE OR REPLACE MACRO _knn_chosen(sample_name, request_name) AS TABLE
             -- Sorting inside list() would take several more copies of the rows.
             SELECT
                 list(sampled.numbers) AS numbers, list(sampled.categories) AS categories, list(sampled.label) AS labels,
-                list_grade_up(list(sampled.place)) AS ordering
+                list_grade_up(list(sampled.place), 'ASC') AS ordering
             FROM query_table(sample_name) AS sampled
         ) AS listed
     ) AS drawn;
@@ -100,7 +100,7 @@ CREATE OR REPLACE MACRO _knn_information_weighting(rows_name, header_name) AS TA
 
 -- One row: the `weightings` of a table, as a request lists them.
 CREATE OR REPLACE MACRO _knn_listed_weightings(weightings_name) AS TABLE
-    SELECT coalesce(list({weights: listed.weights, options: listed.options} ORDER BY listed.place), []) AS weightings
+    SELECT coalesce(list({weights: listed.weights, options: listed.options} ORDER BY listed.place ASC), []) AS weightings
     FROM query_table(weightings_name) AS listed;
 
 CREATE OR REPLACE MACRO _knn_default_scoring(header) AS CASE WHEN header.task = 'regress' THEN 'rmse' ELSE 'brier' END;

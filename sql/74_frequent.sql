@@ -35,7 +35,7 @@ WITH
     _apriori_marks AS (
         SELECT
             0 AS anchor, s.baskets AS places, r.code, r.rarity,
-            dense_rank() OVER (ORDER BY r.basket) - 1 AS place
+            dense_rank() OVER (ORDER BY r.basket ASC) - 1 AS place
         FROM _apriori_ranked AS r, _apriori_shape AS s
         WHERE s.dense
         UNION ALL

@@ -60,7 +60,9 @@ def check_neighbors(con, train, queries, k, **options):
     found = ask(con, "knn_neighbors", queries, "neighbor_key, neighbor_distance")
     keys = train["id"].to_numpy()
     expected = [
-        (key, row[keys == key][0]) for row in expected_distances(train, queries, options) for key in oracle.nearest_keys(row, keys, k)
+        pair
+        for row in expected_distances(train, queries, options)
+        for pair in [(key, row[keys == key][0]) for key in oracle.nearest_keys(row, keys, k)] or [(None, None)]
     ]
     assert [key for key, _ in found] == [key for key, _ in expected]
-    assert [distance for _, distance in found] == pytest.approx([distance for _, distance in expected], rel=1e-8, abs=1e-12)
+    assert [distance for _, distance in found] == [d and pytest.approx(d, rel=1e-8, abs=1e-12) for _, d in expected]

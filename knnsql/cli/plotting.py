@@ -60,6 +60,6 @@ def emit_and_plot(
     job.emit(stored, extends)
     pyplot.switch_backend("agg")  # No window is wanted, even where there is a display.
     figure = getattr(plots, plot)(stored, **options).figure
-    with outputs._replacing(file.resolve()) as draft:
+    with outputs.replacing(file.resolve()) as draft:
         figure.savefig(draft, format=file.suffix[1:].lower(), dpi=150)
     pyplot.close(figure)

@@ -13,7 +13,7 @@ from knnsql.facade.imputing import ImputingMethods
 from knnsql.facade.preprocessing import PreprocessingMethods
 from knnsql.facade.validation import ValidationMethods
 from knnsql.facade.weights import WeightMethods
-from knnsql.registration import register
+from knnsql.registration import register, release
 from knnsql.session import Session, translated_errors
 
 
@@ -27,6 +27,7 @@ class Database(FittingMethods, ImputingMethods, ValidationMethods, WeightMethods
     def close(self) -> None:
         """Close the connection."""
         self.con.close()
+        release(self.con)
 
     def __enter__(self) -> Self:
         return self

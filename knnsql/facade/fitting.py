@@ -3,11 +3,14 @@
 import os
 from typing import Literal, Unpack
 
+from knnsql.errors import KnnSqlError
 from knnsql.facade.base import Connected
 from knnsql.facade.model import Model
 from knnsql.facade.options import ModelOptions, macro_options
-from knnsql.session import select_from
+from knnsql.session import Source, select_from
 from knnsql.sources import Data, ReadOptions
+
+_COLUMN_OPTIONS = ("target", "key", "features", "exclude", "categorical", "match_on")
 
 
 class FittingMethods(Connected):
@@ -53,5 +56,13 @@ class FittingMethods(Connected):
         opened.check()
         return opened
 
-    def _model(self, macro: str, *arguments: object, **options: object) -> Model:
-        return Model(self._session, self._session.snapshot("model", *select_from(macro, *arguments, **options)))
+    def _model(self, macro: str, source: Source, **options: object) -> Model:
+        statement = select_from(macro, source, **options)
+        if self._session.in_transaction():
+            # A statement that fails aborts the user's transaction, so look for mistakes in ways that cannot.
+            self._session.relation(*statement)
+            columns = {name: options.get(name) for name in _COLUMN_OPTIONS}
+            [(*_, problem)] = self._session.rows(*select_from("_knn_named", source, **columns))
+            if problem:
+                raise KnnSqlError(problem)
+        return Model(self._session, self._session.snapshot("model", *statement))

@@ -10,7 +10,7 @@ from knnsql import outputs, quoting
 from knnsql.errors import KnnSqlError
 from knnsql.facade.base import Connected
 from knnsql.session import Session, Source, select_from, with_sources
-from knnsql.sources import Data, ReadOptions
+from knnsql.sources import Data, ReadOptions, resolve
 
 _FILE_ENDINGS = (".parquet", ".csv", ".tsv", ".gz", ".json")
 
@@ -55,6 +55,15 @@ class StoredModel(Connected):
         if exists and not overwrite:
             raise KnnSqlError(f"the table {name!r} exists; choose another name, or replace it with overwrite=True")
         self._session.execute(f"CREATE {'OR REPLACE ' * overwrite}TABLE {table} AS {select}")
+
+    def text_columns(self) -> list[str]:
+        """The columns that were text in training, in which a word such as ``none`` is a value and not a gap."""
+        header = self.header
+        columns = [*header["features"], {"name": header["target"], "type": header["target_type"]}]
+        return [column["name"] for column in columns if str(column["type"]).startswith(("VARCHAR", "ENUM"))]
+
+    def _source(self, data: Data, read: ReadOptions | None = None) -> Source:
+        return resolve(self._session, data, read, self.text_columns)
 
     def _ask(self, macro: str, data: Data | None, read: ReadOptions | None, **options: object) -> DuckDBPyRelation:
         asked = [] if data is None else [self._source(data, read)]

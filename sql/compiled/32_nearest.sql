@@ -22,8 +22,12 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
             ) AS digest
         ),
         _knn_loaded AS (
-            SELECT count(_knn_load_rows(begun.search.handle, training.row_id, training.label, training.numbers, training.categories)) AS rows
-            FROM query_table(training_name) AS training, _knn_begun AS begun
+            SELECT count(_knn_load_rows({
+                handle: begun.search.handle, row_id: training.row_id, label: training.label,
+                numbers: training.numbers, categories: training.categories
+            })) + coalesce(max(training.nth), 0) AS rows
+            -- Numbering the rows keeps them on one thread. Several would spend longer queueing for the GIL.
+            FROM (SELECT row_number() OVER () AS nth, * FROM query_table(training_name)) AS training, _knn_begun AS begun
             WHERE begun.search.is_loaded = 0
         )
     SELECT

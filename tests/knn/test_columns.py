@@ -21,8 +21,8 @@ def kinds(model):
 def distance(db, trained, asked, **options):
     """From the value `asked` to the nearest of the list `trained`, both SQL."""
     model = db.fit(db.sql(f"SELECT unnest({trained}) AS x"), k=1, scale="none", **options)
-    found = model.neighbors(db.sql(f"SELECT {asked} AS x")).project("neighbor_distance").fetchall()
-    return found[0][0] if found else None
+    [(found,)] = model.neighbors(db.sql(f"SELECT {asked} AS x")).project("neighbor_distance").fetchall()
+    return found
 
 
 def test_identifiers_are_left_out_and_not_stored(db):
@@ -107,6 +107,8 @@ def test_other_types_are_refused_by_name_but_pass_through(db, value):
         ("[1.50, 5]", "'1.5'", {"categorical": "x"}, 0),
         ("[9007199254740993, 5]", "9007199254740992", {"categorical": "x"}, 2**0.5),
         ("['007', '012']", "7", {}, 0),
+        ("flatten([['1', '2'] FOR i IN range(5)])", "3", {}, 2**0.5),
+        ("['1 year', '2 years']", "'1 year'", {}, 0),
         ("['yes', 'no']", "true", {}, 0),
         ("['yes', 'no']", "'YES'", {}, 0),
         ("[true, false]", "'no'", {}, 0),
@@ -140,6 +142,7 @@ def test_a_query_is_converted_to_the_training_type(db, trained, asked, options, 
         ("[[0, 0], [2, 6]]", "3", "INTEGER value"),
         ("[[0, 0], [2]]", "[1, 2]", "lists of 1 and of 2"),
         ("[1, 'inf'::DOUBLE]", "1", '"x" contains infinity'),
+        ("['1.5 km', '2.25 km', '3 km', '4.5 km']", "'3 km'", "nearly all of it is numbers"),
         ("['1,5', '2,5', '3', '4', '?']", "'3'", "nearly all of it is numbers"),
     ],
 )

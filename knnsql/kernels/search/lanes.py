@@ -98,6 +98,10 @@ def _ternary(emit: Callable[..., Any]) -> Any:
     return intrinsic(lambda _, a, b, c: _lanewise(emit)(a, b, c))
 
 
+def _quaternary(emit: Callable[..., Any]) -> Any:
+    return intrinsic(lambda _, a, b, c, d: _lanewise(emit)(a, b, c, d))
+
+
 def _float_function(name: str) -> Callable[..., Any]:
     return lambda builder, *values: _call(builder, f"llvm.{name}.v{values[0].type.count}f32", values[0].type, *values)
 
@@ -135,7 +139,7 @@ minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<",
 absolute = _unary(_float_function("fabs"))
 floor = _unary(_float_function("floor"))
 multiply_add = _ternary(_float_function("fmuladd"))
-where_nonzero = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("!=", a, _constant(a, 0)), b, _constant(a, 0)))
+where_different = _quaternary(lambda builder, a, b, then, otherwise: builder.select(builder.fcmp_ordered("!=", a, b), then, otherwise))
 
 add_integers = _binary(lambda builder, a, b: builder.add(a, b))
 subtract_integers = _binary(lambda builder, a, b: builder.sub(a, b))

@@ -96,12 +96,14 @@ def _enclose(lows: Array, highs: Array, order: Array, corners: Array, start: int
                 high[column] = inner_high[column] if inner_high[column] > high[column] else high[column]
 
 
-def _gap_to_boxes(boxes: Boxes, at: int, query: Any) -> Any:
-    below, above = lanes.subtract(lanes.load(boxes.lows, at), query), lanes.subtract(query, lanes.load(boxes.highs, at))
-    return lanes.maximum(lanes.maximum(below, above), 0.0)
+_nearest = by_class(
+    {
+        Rows: lambda rows, at, query: lanes.load(rows.values, at),
+        Boxes: lambda boxes, at, query: lanes.minimum(lanes.maximum(query, lanes.load(boxes.lows, at)), lanes.load(boxes.highs, at)),
+    }
+)
+"""In one column, the value in each row or box that is nearest the query's."""
 
-
-_gap = by_class({Rows: lambda rows, at, query: lanes.subtract(lanes.load(rows.values, at), query), Boxes: _gap_to_boxes})
 _least = by_class({Rows: lambda rows, at: lanes.load(rows.values, at), Boxes: lambda boxes, at: lanes.load(boxes.lows, at)})
 
 
@@ -113,13 +115,15 @@ def float_scores(held: Rows | Boxes, panel: int, norm: Norm, gauge: Gauge, queri
     scores = lanes.zeros(queries, tile)
     for code in range(len(gauge.costs)):
         column = gauge.numbers + code
-        gap = _gap(held, first + column * WIDTH, lanes.spread(queries, tile, columns, column))
-        scores = with_cost(norm, scores, lanes.where_nonzero(gap, gauge.costs[code]))
+        query = lanes.spread(queries, tile, columns, column)
+        nearest = _nearest(held, first + column * WIDTH, query)
+        scores = lanes.where_different(nearest, query, with_cost(norm, scores, gauge.costs[code]), scores)
     if gauge.share >= 0:
         shares = lanes.spread(queries, tile, columns, gauge.share)
         scores = lanes.multiply(lanes.multiply(scores, shares), _least(held, first + gauge.share * WIDTH))
     for column in range(gauge.numbers):
-        scores = with_gap(norm, scores, _gap(held, first + column * WIDTH, lanes.spread(queries, tile, columns, column)))
+        query = lanes.spread(queries, tile, columns, column)
+        scores = with_gap(norm, scores, lanes.subtract(_nearest(held, first + column * WIDTH, query), query))
     return scores
 
 

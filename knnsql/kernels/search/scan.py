@@ -19,14 +19,24 @@ _BLOCK_LEVEL = 2
 _scores = by_class({Rows: float_scores.py_func, Bytes: byte_scores})
 
 
-def scan(
-    rows: Rows | Bytes, boxes: Boxes, norm: Norm, gauge: Gauge, sketch: Array, queries: Array, slacks: Array, lists: Shortlists
-) -> None:
-    """Fill a shortlist for each query. ``queries`` is their ``sketch``, or their words if the rows are Bytes."""
+def block_bounds(boxes: Boxes, norm: Norm, gauge: Gauge, sketch: Array) -> Array:
+    """The least score that each query can have in each block."""
     bounds = np.empty((len(sketch), panel_count(boxes.counts[_BLOCK_LEVEL]) * WIDTH), np.float32)
     _bound_blocks(boxes, norm, gauge, sketch, bounds)
-    active, scores = np.empty(len(sketch) + TILE, np.int64), np.empty(TILE * WIDTH, np.float32)
-    _scan(rows, boxes.counts, norm, gauge, queries, slacks, bounds, bounds.argmin(axis=1), lists, active, scores)
+    return bounds[:, : boxes.counts[_BLOCK_LEVEL]].copy()
+
+
+def scan(
+    rows: Rows | Bytes, counts: Array, norm: Norm, gauge: Gauge, queries: Array, slacks: Array, bounds: Array, lists: Shortlists
+) -> Array:
+    """Fill a shortlist for each query, and return which blocks hold rows within its limit.
+
+    ``queries`` are sketches, or words if the rows are Bytes.
+    """
+    least = np.full(bounds.shape, np.inf, np.float32)
+    active, scores = np.empty(len(queries) + TILE, np.int64), np.empty(TILE * WIDTH, np.float32)
+    _scan(rows, counts, norm, gauge, queries, slacks, bounds, bounds.argmin(axis=1), lists, least, active, scores)
+    return least <= lists.limits[:, None]
 
 
 @kernel
@@ -40,7 +50,7 @@ def _bound_blocks(boxes: Boxes, norm: Norm, gauge: Gauge, sketch: Array, bounds:
 @kernel
 def _scan(
     rows: Rows | Bytes, counts: Array, norm: Norm, gauge: Gauge, queries: Array, slacks: Array,
-    bounds: Array, homes: Array, lists: Shortlists, active: Array, scores: Array,
+    bounds: Array, homes: Array, lists: Shortlists, least: Array, active: Array, scores: Array,
 ) -> None:  # fmt: skip
     for query in range(len(queries)):
         clear(lists, query)
@@ -65,6 +75,7 @@ def _scan(
                     query = active[first + place]
                     row_scores = lanes.without(lanes.load(scores, place * WIDTH), padding(counts[0], panel))
                     if lanes.at_most(row_scores, lists.limits[query]):
+                        least[query, block] = min(least[query, block], lanes.smallest(row_scores))
                         admit(lists, query, row_scores, panel, norm, gauge, slacks[query])
 
     for query in range(len(queries)):

@@ -12,11 +12,11 @@ from knnsql.kernels.search.lanes import TILE, WIDTH
 from knnsql.kernels.search.norms import Euclidean
 from knnsql.kernels.search.panels import Rows, enclose, in_parts, to_panels
 from knnsql.kernels.search.points import Metric, Points
-from knnsql.kernels.search.scan import scan
+from knnsql.kernels.search.scan import block_bounds, scan
 from knnsql.kernels.search.shortlist import GAVE_UP, shortlists
 from knnsql.kernels.search.sketch import Sketcher
 from knnsql.kernels.search.space import Array
-from knnsql.kernels.search.storage import Memory
+from knnsql.kernels.search.storage import Memory, scratch
 from knnsql.kernels.search.tree import tree_order
 from knnsql.kernels.search.voters import FIELDS, Electorate, Question, elect
 from knnsql.kernels.search.walk import walk
@@ -98,7 +98,7 @@ class Shard:
             workers.check_interrupt()
             asked = np.arange(*span)
             sketch, slacks = self._sketcher.queries(queries.part(slice(*span)))
-            lists = self._walked(asked, sketch, slacks, k) if walks else self._scanned(asked, sketch, slacks, k, self._bytes_pay)
+            lists = self._walked(asked, sketch, slacks, k) if walks else self._scanned(asked, sketch, slacks, k)
             return [done for listed in lists for done in self._elected(listed, queries, own_rows, question)]
 
         cells = len(self._rows.order) * self._sketcher.columns
@@ -136,7 +136,7 @@ class Shard:
     def _walk(self, sketch: Array, slacks: Array, k: int) -> tuple[Array, Array, int]:
         """The shortlists of as many queries as fit at once, where each ends, and the number of panels read."""
         distinct = len(self._rows.order)
-        found, ends = np.empty(distinct + 4 * k * len(sketch), np.int32), np.empty(len(sketch), np.int64)
+        found, ends = scratch("found", (distinct + 4 * k * len(sketch),), np.int32), np.empty(len(sketch), np.int64)
         scores = np.empty(len(self._boxes.counts) * WIDTH, np.float32)
         norm, gauge = self._sketcher.norm, self._sketcher.gauge
         done, read = walk(self._float_rows(), self._boxes, norm, gauge, sketch, slacks, shortlists(1, k, distinct), scores, found, ends)
@@ -155,24 +155,28 @@ class Shard:
             yield _Shortlisted(asked[:done], found[: ends[-1]], np.concatenate([[0], ends]))
             asked, sketch, slacks = asked[done:], sketch[done:], slacks[done:]
 
-    def _scanned(self, asked: Array, sketch: Array, slacks: Array, k: int, in_bytes: bool) -> Iterator[_Shortlisted]:
-        lists = shortlists(len(asked), k, 8 * k + 512)
-        rows, encoded = (self._byte_rows().rows, self._byte_rows().queries(sketch, slacks)) if in_bytes else (self._float_rows(), (sketch, slacks))
-        scan(rows, self._boxes, self._sketcher.norm, self._sketcher.gauge, sketch, *encoded, lists)
-        gave_up = lists.sizes == GAVE_UP
-        longest = max(lists.sizes.max(), 0)
-        found = lists.positions[:, :longest][np.arange(longest) < lists.sizes[:, None]]
-        yield _Shortlisted(asked[~gave_up], found, np.concatenate([[0], lists.sizes[~gave_up].cumsum()]))
-
-        # Too many rows were too close to call. Floats are finer than bytes, and a walk has room for every tie.
-        again = (asked[gave_up], sketch[gave_up], slacks[gave_up], k)
-        if in_bytes and gave_up.sum() > len(asked) / 2 > TILE:
-            self._bytes_pay = False
-        yield from self._scanned(*again, False) if in_bytes and gave_up.any() else self._walked(*again)
+    def _scanned(self, asked: Array, sketch: Array, slacks: Array, k: int) -> Iterator[_Shortlisted]:
+        """Where too many rows are too close to call, floats are finer than bytes, and a walk has room for every tie."""
+        norm, gauge = self._sketcher.norm, self._sketcher.gauge
+        bounds = block_bounds(self._boxes, norm, gauge, sketch)
+        for in_bytes in (True, False) if self._bytes_pay else (False,):
+            rows = self._byte_rows().rows if in_bytes else self._float_rows()
+            encoded = self._byte_rows().queries(sketch, slacks) if in_bytes else (sketch, slacks)
+            lists = shortlists(len(asked), k, 4 * k + 128)
+            near = scan(rows, self._boxes.counts, norm, gauge, *encoded, bounds, lists)
+            gave_up, longest = lists.sizes == GAVE_UP, max(lists.sizes.max(), 0)
+            found = lists.positions[:, :longest][np.arange(longest) < lists.sizes[:, None]]
+            yield _Shortlisted(asked[~gave_up], found, np.concatenate([[0], lists.sizes[~gave_up].cumsum()]))
+            if not gave_up.any():
+                return
+            if in_bytes and len(asked) > TILE and near[gave_up].sum() > near.size * 0.7:
+                self._bytes_pay = False
+            asked, sketch, slacks, bounds = asked[gave_up], sketch[gave_up], slacks[gave_up], np.where(near, bounds, np.inf)[gave_up]
+        yield from self._walked(asked, sketch, slacks, k)
 
     def _elected(self, listed: _Shortlisted, queries: Points, own_rows: Array, question: Question) -> Iterator[Answers]:
         asked, found, bounds = listed
-        work, terms = np.empty((len(self._rows.labels), FIELDS)), np.empty(queries.numbers.shape[1])
+        work, terms = scratch("work", (len(self._rows.labels), FIELDS), np.float64), np.empty(queries.numbers.shape[1])
         room = 2 * question.k * len(asked)
         while len(asked):
             entries, ends = np.empty((room, FIELDS)), np.empty(len(asked), np.int64)

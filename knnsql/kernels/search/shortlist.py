@@ -10,6 +10,7 @@ from knnsql.kernels.search.lanes import WIDTH
 from knnsql.kernels.search.norms import Norm, power, root
 from knnsql.kernels.search.sketch import Gauge
 from knnsql.kernels.search.space import Array
+from knnsql.kernels.search.storage import scratch
 
 # Admits every row but those of another group, whose scores are infinite.
 _NO_LIMIT = np.finfo(np.float32).max
@@ -34,13 +35,14 @@ class Shortlists(NamedTuple):
 
 
 def shortlists(count: int, k: int, capacity: int) -> Shortlists:
+    """They last until this thread asks for others."""
     room = (count, capacity + WIDTH)
     return Shortlists(
         np.empty((count, k), np.float32),
         np.empty(count, np.float32),
         np.empty(count, np.int64),
-        np.empty(room, np.float32),
-        np.empty(room, np.int32),
+        scratch("scores", room, np.float32),
+        scratch("positions", room, np.int32),
     )
 
 
@@ -55,7 +57,9 @@ def clear(lists: Shortlists, which: int) -> None:
 def admit(lists: Shortlists, which: int, scores: Any, panel: int, norm: Norm, gauge: Gauge, slack: float) -> None:
     """List the rows of a panel that are within the limit. The nearest go first, to tighten it for the others."""
     best, size, limit = lists.best[which], lists.sizes[which], lists.limits[which]
-    hits = lanes.at_most(scores, limit)
+    # A list that gave up still tightens its limit, which tells the next attempt where to look.
+    gave_up = size == GAVE_UP
+    hits, size = lanes.at_most(scores, best[0] if gave_up else limit), max(size, 0)
     while hits:
         score = lanes.smallest(lanes.without(scores, ~hits))
         lane = lanes.lowest_bit(lanes.at_most(scores, score) & hits)
@@ -67,11 +71,11 @@ def admit(lists: Shortlists, which: int, scores: Any, panel: int, norm: Norm, ga
             reach = (root(norm, np.float64(best[0])) + slack) * gauge.stretch + slack
             limit = np.float32(power(norm, reach)) if reach < gauge.ceiling else limit
         hits &= lanes.at_most(scores, limit) & ~(1 << lane)
-    lists.sizes[which], lists.limits[which] = size, limit
+    lists.sizes[which], lists.limits[which] = GAVE_UP if gave_up else size, limit
 
     capacity = lists.scores.shape[1] - WIDTH
     if size > capacity and 2 * prune(lists, which) > capacity:
-        lists.limits[which], lists.sizes[which] = -1, GAVE_UP
+        lists.sizes[which] = GAVE_UP
 
 
 @inlined

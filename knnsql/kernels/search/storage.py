@@ -3,6 +3,7 @@
 import math
 import mmap
 import tempfile
+import threading
 import weakref
 
 import numpy as np
@@ -11,6 +12,21 @@ from numpy.typing import DTypeLike
 from knnsql.kernels.search.space import Array
 
 _CACHE_LINE = 64
+
+_scratch: "weakref.WeakKeyDictionary[threading.Thread, dict[str, mmap.mmap]]" = weakref.WeakKeyDictionary()
+
+
+def scratch(purpose: str, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Working space that is this thread's until it next asks for the same ``purpose``.
+
+    It is sized for the worst case and mostly untouched, so it costs addresses rather than memory.
+    Mapping it anew for every batch of queries took a tenth of a narrow search.
+    """
+    held = _scratch.setdefault(threading.current_thread(), {})
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if purpose not in held or len(held[purpose]) < size:
+        held[purpose] = mmap.mmap(-1, size + 1, access=mmap.ACCESS_COPY)
+    return np.ndarray(shape, dtype, held[purpose])
 
 
 class Memory:

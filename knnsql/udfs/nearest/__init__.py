@@ -13,10 +13,10 @@ def begin_search(requests: Any) -> Any:
     return searches.begin(requests)
 
 
-def load_rows(handles: Any, row_ids: Any, labels: Any, numbers: Any, categories: Any) -> Any:
+def load_rows(rows: Any) -> Any:
     from knnsql.udfs.nearest import searches
 
-    return searches.load(handles, row_ids, labels, numbers, categories)
+    return searches.load(rows)
 
 
 def find_voters(handles: Any, own_ids: Any, numbers: Any, categories: Any) -> Any:
@@ -25,10 +25,12 @@ def find_voters(handles: Any, own_ids: Any, numbers: Any, categories: Any) -> An
     return searches.find(handles, own_ids, numbers, categories)
 
 
+# One struct, since each argument adds to the fixed cost of a call.
+_ROWS = "STRUCT(handle BIGINT, row_id BIGINT, label DOUBLE, numbers DOUBLE[], categories VARCHAR[])"
 _VOTERS = "STRUCT(distances DOUBLE[], labels DOUBLE[], shares DOUBLE[], variances DOUBLE[], row_ids BIGINT[])"
 
 UDFS = [
     Udf("_knn_begin_search", begin_search, ("VARCHAR",), "STRUCT(handle BIGINT, is_loaded BIGINT)"),
-    Udf("_knn_load_rows", load_rows, ("BIGINT", "BIGINT", "DOUBLE", "DOUBLE[]", "VARCHAR[]"), "BIGINT"),
+    Udf("_knn_load_rows", load_rows, (_ROWS,), "BIGINT"),
     Udf("_knn_find_voters", find_voters, ("BIGINT", "BIGINT", "DOUBLE[]", "VARCHAR[]"), _VOTERS),
 ]

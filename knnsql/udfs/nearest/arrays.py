@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from knnsql.kernels.search.space import Array, Batch, MisfitRow
+from knnsql.kernels.search.space import Array, Batch, MisfitRow, Space
 
 _DTYPES = {pa.int32(): np.int32, pa.int64(): np.int64, pa.float64(): np.float64}
 
@@ -38,19 +38,21 @@ def from_numpy(values: Array) -> Any:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
 
 
-def to_batch(numbers: Any, categories: Any, category_count: int) -> Batch:
+def to_batch(numbers: Any, categories: Any, space: Space) -> Batch:
     """Rows that come as a list of numbers and a list of categories."""
-    # A connection's settings can make DuckDB export other kinds of list.
-    if not pa.types.is_list(numbers.type):
-        numbers = pa.ListArray.from_arrays(_offsets(to_numpy(numbers.value_lengths(), 0)), numbers.flatten())
+    lengths = to_numpy(numbers.value_lengths(), 0)
+    if (lengths[present(numbers)] != space.number_count).any():
+        raise MisfitRow
     levels: list[str | None] = []
     indices = np.empty(0, np.int32)
-    if category_count:
-        if (to_numpy(categories.value_lengths(), 0) != category_count).any():
+    if space.category_count:
+        if (to_numpy(categories.value_lengths(), 0) != space.category_count).any():
             raise MisfitRow
-        encoded = categories.flatten().dictionary_encode(null_encoding="encode")
+        texts = categories.flatten()
+        # A connection's settings can make these string views, in which encoding takes NULL for ''.
+        encoded = (texts if pa.types.is_string(texts.type) else texts.cast(pa.large_string())).dictionary_encode(null_encoding="encode")
         levels, indices = encoded.dictionary.to_pylist(), to_numpy(encoded.indices, 0)
-    return Batch(to_numpy(numbers.values, np.nan), to_numpy(numbers.offsets, 0), levels, indices.reshape(len(numbers), category_count))
+    return Batch(to_numpy(numbers.flatten(), np.nan), to_numpy(_offsets(lengths), 0), levels, indices.reshape(len(numbers), space.category_count))
 
 
 def struct_of_lists(sizes: Array, fields: dict[str, Array]) -> Any:

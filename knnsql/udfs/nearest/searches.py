@@ -66,10 +66,12 @@ def _spill_folder(temp_directory: str) -> str | None:
     return str(folder if folder.is_dir() else folder.parent) if temp_directory else None
 
 
-def load(handles: Any, *columns: Any) -> Any:
+def load(rows: Any) -> Any:
     """Add training rows to a search."""
+    rows = arrays.whole(rows)
+    handles = rows.field(0)
     with _refusals():
-        _search(handles).training.add(*columns)
+        _search(handles).training.add(rows)
     return handles
 
 
@@ -99,10 +101,11 @@ def _find_compiled(search: Search, own_ids: Any, numbers: Any, categories: Any) 
         own_ids, numbers, categories = (column.filter(own_ids.is_valid()) for column in (own_ids, numbers, categories))
     sizes, entries = np.zeros(len(wanted), np.int64), np.empty((0, voters.FIELDS))
     if len(own_ids):
-        batch = arrays.to_batch(numbers, categories, search.training.space.category_count)
+        batch = arrays.to_batch(numbers, categories, search.training.space)
         with watching_ctrl_c() as check_interrupt:
             workers = Workers(search.threads, max(search.threads // len(search.callers), 1), check_interrupt)
             ends, entries = search.training.index().search(batch, arrays.to_numpy(own_ids, 0), search.k, search.mode, workers)
+            check_interrupt()
         sizes[wanted] = np.diff(ends, prepend=0)
     return arrays.struct_of_lists(
         sizes,

@@ -22,13 +22,13 @@ def kernels_are_imported() -> bool:
 
 
 class Training:
-    """Takes batches of (row ids, labels, numbers, categories). A few rows stay as they are until an index is needed."""
+    """Takes structs of (handle, row id, label, numbers, categories). A few rows stay as they are until an index is needed."""
 
     def __init__(self, space: Space, budget: int, folder: str | None) -> None:
         self.space, self._budget, self._folder = space, budget, folder
         self.is_small = small.holds(space) and not kernels_are_imported()
         self._batch_rows = _WAITING_BYTES // (16 * (space.number_count + space.category_count + 2))
-        self._batches: list[tuple[Any, ...]] = []
+        self._batches: list[Any] = []
         self._index: Index | None = None
         self._received = self._waiting = 0
         self._lock = threading.RLock()
@@ -41,11 +41,11 @@ class Training:
     def is_loaded(self) -> bool:
         return self._received == self.space.rows and (self._index is None or self._index.is_full)
 
-    def add(self, *batch: Any) -> None:
+    def add(self, batch: Any) -> None:
         with self._lock:
             self._batches.append(batch)
-            self._received += len(batch[0])
-            self._waiting += len(batch[0])
+            self._received += len(batch)
+            self._waiting += len(batch)
             if self._received > self.space.rows:
                 raise MisfitRow
             if self.is_small or (self._waiting < self._batch_rows and self._received < self.space.rows):
@@ -68,14 +68,13 @@ class Training:
                 self._index, self.is_small = index, False
             return self._index
 
-    def _fill(self, index: "Index", batches: list[tuple[Any, ...]]) -> None:
+    def _fill(self, index: "Index", batches: list[Any]) -> None:
         row_ids, labels, numbers, categories = _joined(batches)
         amounts = arrays.to_numpy(labels, np.nan)
         if not np.isfinite(amounts).all():
             raise MisfitRow
-        index.add(arrays.to_batch(numbers, categories, self.space.category_count), amounts, arrays.to_numpy(row_ids, 0))
+        index.add(arrays.to_batch(numbers, categories, self.space), amounts, arrays.to_numpy(row_ids, 0))
 
 
-def _joined(batches: list[tuple[Any, ...]]) -> list[Any]:
-    columns = ([arrays.whole(part) for part in parts] for parts in zip(*batches, strict=True))
-    return [parts[0] if len(parts) == 1 else pa.concat_arrays(parts) for parts in columns]
+def _joined(batches: list[Any]) -> list[Any]:
+    return (batches[0] if len(batches) == 1 else pa.concat_arrays(batches)).flatten()[1:]
