@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 import click
+from duckdb import DuckDBPyRelation
 
-from knnsql.cli import terminal
+from knnsql.cli import cluster, terminal
 from knnsql.cli.job import Job, table_command
 from knnsql.cli.options import names_option, together
 from knnsql.cli.plotting import emit_and_plot, plot_option
@@ -20,6 +21,7 @@ basket_options = together(
     click.option("--min-count", type=int, help="The least number of baskets, in place of --min-support."),
     click.option("--max-len", type=int, help="The most items in an itemset or rule."),
     click.option("--max-results", type=int, help="Refuse past this many. [default: 10000000]"),
+    cluster.scheduler_option,
 )
 
 
@@ -34,9 +36,7 @@ def itemsets(job: Job, data: str, **options: Any) -> None:
     Example:
       knnsql itemsets orders.csv --basket order_id --item product --min-support 0.02
     """
-    source = job.input(data)
-    with terminal.progress(job.db.con):
-        result = job.db.itemsets(source, **options)
+    result = _mine(job, "itemsets", data, **options)
     job.emit(result)
 
 
@@ -61,10 +61,16 @@ def rules(job: Job, data: str, plot: Path | None, **options: Any) -> None:
     Example:
       knnsql rules orders.csv --basket order_id --item product --min-confidence 0.4 -o rules.parquet
     """
+    result = _mine(job, "rules", data, **options)
+    emit_and_plot(job, result, plot, "rules")
+
+
+def _mine(job: Job, what: str, data: str, scheduler: str | None, **options: Any) -> DuckDBPyRelation:
+    if scheduler is not None:
+        return cluster.mine(scheduler, what, job, data, **options)
     source = job.input(data)
     with terminal.progress(job.db.con):
-        result = job.db.rules(source, **options)
-    emit_and_plot(job, result, plot, "rules")
+        return getattr(job.db, what)(source, **options)
 
 
 COMMANDS = [itemsets, rules]

@@ -51,7 +51,7 @@ class Job:
         """Open a table, file or glob, or standard input as ``-``. ``read`` adds to ``--read``."""
         if name == "-" or Path(name).is_fifo():
             name = self._spooled(name)
-        self._protect(name)
+        self.protect(name)
         with terminal.progress(self.db.con):
             return sources.resolve(Session(self.db.con), name, {**self.read, **(read or {})}, labels)
 
@@ -62,7 +62,8 @@ class Job:
             shutil.copyfileobj(pipe, copy)
         return str(file)
 
-    def _protect(self, name: str) -> None:
+    def protect(self, name: str) -> None:
+        """Refuse an input that ``-o`` would replace."""
         if self.output is None or not (output := Path(self.output).expanduser()).exists():
             return
         if any(

@@ -7,8 +7,10 @@ import click
 
 from knnsql import outputs
 from knnsql.cli import terminal
+from knnsql.cli.cluster import scores_on_cluster
 from knnsql.cli.job import Job, reads_tables, table_command
 from knnsql.cli.model_options import fitted, is_model, model_and_data, model_options, train_and_new
+from knnsql.cli.options import Command
 from knnsql.cli.plotting import emit_and_plot, plot_option
 from knnsql.errors import KnnSqlError
 from knnsql.session import Session
@@ -58,8 +60,9 @@ def fit(job: Job, train: str, output: str, overwrite: bool, **options: Any) -> N
 @click.command(epilog=TRAIN_AND_NEW)
 @train_and_new
 @prefix_option
+@scores_on_cluster
 @table_command
-def predict(job: Job, prefix: str | None, **options: Any) -> None:
+def predict(job: Job, prefix: str | None, on_cluster: Command | None, **options: Any) -> None:
     """Predict a class or an amount for each row.
 
     \b
@@ -67,6 +70,8 @@ def predict(job: Job, prefix: str | None, **options: Any) -> None:
       knnsql predict customers.csv new.csv --target churned --tune -o scored.csv
       knnsql predict churn.parquet 'new/*.parquet' -o scored.parquet
     """
+    if on_cluster:
+        return on_cluster(job, prefix, **options)
     model, data = model_and_data(job, labelled=True, **options)
     job.emit(model.predict(data, prefix=prefix), data)
 
