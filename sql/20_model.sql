@@ -57,7 +57,7 @@ CREATE OR REPLACE MACRO _knn_damaged(detail) AS
     _knn_fail('the model is damaged: ' || detail || '; fit it again or restore a copy');
 
 CREATE OR REPLACE MACRO _knn_is_sound(axis, number_count, category_count) AS
-    axis.weight >= 0 AND axis.radius > 0 AND CASE
+    (axis.weight >= 0 OR axis.kind = 'group') AND axis.radius > 0 AND CASE
         WHEN axis.kind IN ('number', 'curve', 'code', 'input') THEN axis.slot BETWEEN 1 AND number_count
         WHEN axis.kind IN ('mismatch', 'group', 'lookup') THEN axis.slot BETWEEN 1 AND category_count
         ELSE axis.kind = 'blend'

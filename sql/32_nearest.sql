@@ -1,69 +1,5 @@
 -- The exact search in plain SQL. With Python, compiled/32_nearest.sql replaces _knn_search_rows.
 
--- A row as the search compares it: `point` (halved numbers, or a unit vector for cosine), `levels` and `segment`.
-CREATE OR REPLACE MACRO _knn_located(numbers, categories, space, fills_gaps := true) AS {
-    point: CASE
-        WHEN coalesce(len(numbers), space.number_count) <> space.number_count OR len(categories) IS DISTINCT FROM space.category_count
-            OR isinf(list_max(numbers)) OR isinf(list_min(numbers))
-            THEN _knn_damaged('a training row does not fit its header')
-        WHEN space.cosine THEN _knn_unit(
-            list_transform(space.slots, lambda _knn_s, _knn_i: sqrt(space.weights[_knn_i])
-                * _knn_scaled(coalesce(numbers[_knn_s], space.fills[_knn_i]), space.origins[_knn_i], space.radii[_knn_i])),
-            coalesce(list_sum(space.costs), 0) / 2
-        )
-        ELSE list_transform(space.slots, lambda _knn_s, _knn_i: coalesce(numbers[_knn_s], CASE WHEN fills_gaps THEN space.fills[_knn_i] END) / 2)
-    END,
-    -- As bytes, so that no collation makes two categories equal.
-    levels: list_transform(space.level_slots, lambda _knn_s: encode(categories[_knn_s])),
-    segment: encode(to_json(list_select(categories, space.group_slots)))
-};
-
--- What each number and each category adds to the distance between a located row `a` and a query `b`, before the root.
-CREATE OR REPLACE MACRO _knn_terms(a, b, space) AS
-    CASE WHEN space.cosine
-        THEN list_transform(a.point, lambda _knn_x, _knn_i: (_knn_x - b.point[_knn_i]) * (_knn_x - b.point[_knn_i]))
-        ELSE list_transform(
-            list_transform(a.point, lambda _knn_x, _knn_i: (_knn_x - b.point[_knn_i]) / space.radii[_knn_i]),
-            lambda _knn_gap, _knn_i: _knn_term(_knn_gap, space.weights[_knn_i], space.p)
-        )
-    END || list_transform(space.costs, lambda _knn_cost, _knn_i: CASE
-        WHEN a.levels[_knn_i] IS NOT DISTINCT FROM b.levels[_knn_i] OR (space.partial AND b.levels[_knn_i] IS NULL) THEN 0
-        -- A one-hot level shrinks with the rest of its vector.
-        WHEN space.cosine THEN _knn_cost * (a.point[-2] * b.point[-2] / (list_sum(space.costs) / 2))
-        ELSE _knn_cost
-    END);
-
-CREATE OR REPLACE MACRO _knn_between(a, b, space) AS
-    list_transform([_knn_total(_knn_terms(a, b, space), space.p)], lambda _knn_sum: CASE
-        WHEN NOT space.cosine THEN _knn_root(_knn_sum, space.p)
-        WHEN a.point[-1] + b.point[-1] > 0 THEN 1
-        ELSE _knn_cosine(_knn_sum)
-    END)[1];
-
--- A plain vector whose Euclidean distances, which DuckDB computes fast, bound the real ones from below.
--- Each category becomes a corner of a square whose diagonal is as long as a mismatch. What a query ignores is NULL.
-CREATE OR REPLACE MACRO _knn_sketch(located, space, fills_gaps) AS
-    CASE WHEN space.cosine THEN located.point[:-2] ELSE
-        list_transform(located.point, lambda _knn_x, _knn_i:
-            (_knn_x - space.fills[_knn_i] / 2) / space.radii[_knn_i] * _knn_root(space.weights[_knn_i], space.p)
-        ) || flatten(list_transform(space.costs, lambda _knn_cost, _knn_i: list_transform([1, 2], lambda _knn_bit: CASE
-            WHEN isinf(_knn_cost) THEN 0
-            WHEN fills_gaps OR located.levels[_knn_i] IS NOT NULL
-                THEN sign(hash(located.levels[_knn_i]) & _knn_bit::UBIGINT) * _knn_root(_knn_cost, space.p) / sqrt(2)
-        END))) || [0]
-    END;
-
--- How far apart two sketches can be when their rows are within `distance`, with room for rounding.
-CREATE OR REPLACE MACRO _knn_sketch_reach(distance, sketch, space) AS
-    CASE
-        WHEN space.cosine THEN sqrt(2 * distance) + 1e-13
-        ELSE distance * pow(len(sketch), greatest(0, 0.5 - 1 / space.p)) + pow(1e-300, 1 / least(space.p, 50))
-    END * 1.000001 + 1e-12 * sqrt(list_dot_product(sketch, sketch));
-
--- Past 1e150 the squares overflow, and the sketch tells nothing.
-CREATE OR REPLACE MACRO _knn_may_reach(sketched, squared_reach) AS
-    sketched NOT BETWEEN nextafter(sqrt(squared_reach), 'infinity') AND 1e150;
-
 -- The part of a vote that each of `tied` rows casts when `nearer` rows come before them.
 CREATE OR REPLACE MACRO _knn_tie_fraction(k, nearer, tied) AS greatest(0, least(1, (k - nearer) / tied));
 
@@ -99,52 +35,50 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
                 WHERE asked._knn_own IS NOT NULL
             ) AS placed
         ),
-        -- The k-th distance within a sample bounds the real one. A sample of about sqrt(rows * k) leaves as many
-        -- rows inside that bound, so the slow exact distance is needed for few pairs.
-        _knn_sample AS (
-            SELECT place.row_id, place.at, place.segment
-            FROM _knn_places AS place, _knn_setting AS setting
-            QUALIFY row_number() OVER (PARTITION BY place.segment ORDER BY hash(place.row_id) ASC)
-                <= setting.k + 1 + sqrt(setting.k * count(*) OVER (PARTITION BY place.segment))
-        ),
-        _knn_bounds AS (
-            SELECT sampled.nth, CASE WHEN count(*) < any_value(sampled.k) THEN 'infinity'
-                ELSE list_max(min(sampled.distance, sampled.k)) END AS distance
-            FROM (
-                SELECT asker.nth, setting.k, _knn_between(sample.at, asker.at, setting.space) AS distance
-                FROM _knn_askers AS asker
-                JOIN _knn_sample AS sample ON sample.segment = asker.segment AND sample.row_id <> asker.own
-                CROSS JOIN _knn_setting AS setting
-            ) AS sampled
-            GROUP BY sampled.nth
-        ),
-        _knn_reaches AS MATERIALIZED (
+        _knn_probes AS MATERIALIZED (
             SELECT
                 asker.nth, asker.segment,
                 list_transform(asker.sketch, lambda _knn_x: coalesce(_knn_x, 0)) AS known,
-                CASE WHEN setting.space.partial THEN list_transform(asker.sketch, lambda _knn_x: (_knn_x IS NULL)::DOUBLE) END AS ignored,
-                pow(_knn_sketch_reach(bound.distance, known, setting.space), 2) AS squared_reach
-            FROM _knn_askers AS asker JOIN _knn_bounds AS bound ON bound.nth = asker.nth CROSS JOIN _knn_setting AS setting
+                CASE WHEN setting.space.partial THEN list_transform(asker.sketch, lambda _knn_x: (_knn_x IS NULL)::DOUBLE) END AS ignored
+            FROM _knn_askers AS asker, _knn_setting AS setting
+        ),
+        _knn_sketches AS MATERIALIZED (
+            SELECT
+                place.row_id, place.segment, place.sketch,
+                CASE WHEN setting.space.partial THEN list_transform(place.sketch, lambda _knn_x: _knn_x * _knn_x * 1.000001) END AS squares,
+                -- This size balances the sample's pairs against the exact distances, 40 times dearer, that it saves.
+                hash(place.row_id) % sizes.rows::UBIGINT < 4 * setting.k + sqrt(40 * setting.k * sizes.rows) AS is_sampled
+            FROM _knn_places AS place
+            JOIN (SELECT counted.segment, count(*) AS rows FROM _knn_places AS counted GROUP BY counted.segment) AS sizes
+                ON sizes.segment = place.segment
+            CROSS JOIN _knn_setting AS setting
+        ),
+        -- The k-th exact distance among a few rows that look near in a sample bounds the real one.
+        _knn_sample AS MATERIALIZED (FROM _knn_sketches AS place WHERE place.is_sampled),
+        _knn_guesses AS MATERIALIZED (
+            SELECT pair.nth, unnest(arg_min(pair.row_id, pair.apart, 2 * setting.k + 2)) AS row_id
+            FROM _knn_sketched_pairs('_knn_probes', '_knn_sample', '_knn_setting') AS pair, _knn_setting AS setting
+            GROUP BY pair.nth
+        ),
+        _knn_bounds AS (
+            SELECT guess.nth, CASE WHEN count(*) >= any_value(guess.k) THEN list_max(min(guess.distance, guess.k)) END AS distance
+            FROM _knn_measured_pairs('_knn_guesses', '_knn_askers', '_knn_places', '_knn_setting') AS guess
+            GROUP BY guess.nth
+        ),
+        _knn_reaches AS MATERIALIZED (
+            -- Past 1e150 the squares overflow and the sketch tells nothing. Every number is at most NaN.
+            SELECT bounded.* REPLACE (CASE WHEN bounded.reach < 1e150 THEN bounded.reach ELSE 'nan' END AS reach)
+            FROM (
+                SELECT probe.*, _knn_sketch_reach(bound.distance, probe.known, setting.space) AS reach
+                FROM _knn_probes AS probe LEFT JOIN _knn_bounds AS bound ON bound.nth = probe.nth CROSS JOIN _knn_setting AS setting
+            ) AS bounded
         ),
         _knn_candidates AS MATERIALIZED (
-            SELECT asker.nth, place.row_id
-            FROM _knn_reaches AS asker
-            JOIN (
-                SELECT sketched.*, list_transform(sketched.sketch, lambda _knn_x: _knn_x * _knn_x * 1.000001) AS squares FROM _knn_places AS sketched
-            ) AS place ON place.segment = asker.segment
-            WHERE _knn_may_reach(
-                list_distance(asker.known, place.sketch),
-                asker.squared_reach + CASE WHEN asker.ignored IS NULL THEN 0 ELSE list_dot_product(asker.ignored, place.squares) END
-            )
+            SELECT pair.nth, pair.row_id
+            FROM _knn_sketched_pairs('_knn_reaches', '_knn_sketches', '_knn_setting') AS pair
+            WHERE pair.apart <= pair.reach
         ),
-        _knn_measured AS MATERIALIZED (
-            SELECT pair.nth, pair.row_id, place.label, _knn_between(place.at, asker.at, setting.space) AS distance, setting.k
-            FROM _knn_candidates AS pair
-            JOIN _knn_askers AS asker ON asker.nth = pair.nth AND asker.own <> pair.row_id
-            JOIN _knn_places AS place ON place.row_id = pair.row_id
-            CROSS JOIN _knn_setting AS setting
-            WHERE NOT setting.space.partial OR isfinite(distance)
-        ),
+        _knn_measured AS MATERIALIZED (FROM _knn_measured_pairs('_knn_candidates', '_knn_askers', '_knn_places', '_knn_setting')),
         _knn_within AS (
             SELECT
                 measured.* REPLACE (CASE

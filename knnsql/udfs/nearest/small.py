@@ -40,7 +40,8 @@ def holds(space: Space) -> bool:
 
 def is_quick(space: Space, k: int, queries: int) -> bool:
     """Whether so many queries are answered sooner here. Each pair is sketched, and a few are measured."""
-    nanoseconds = space.rows * (20 + _columns(space)) + 2 * math.sqrt(space.rows * k) * 60 * _columns(space)
+    sketched, measured = 1 if space.p == 2 else 15, 60
+    nanoseconds = _columns(space) * (space.rows * sketched + (3 * k + math.sqrt(space.rows * k / 40)) * measured)
     return queries * nanoseconds * 1e-9 <= _MOST_SECONDS
 
 
