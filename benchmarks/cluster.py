@@ -65,7 +65,7 @@ def mining(db: knnsql.Database, folder: Path, lines: int, length: int, items: in
 
 
 CASES: dict[str, Callable[[knnsql.Database, Path], Work]] = {
-    "predict, 16 features, 200,000 rows": lambda db, folder: scoring(db, folder, 16, 200_000),
+    "predict, 16 features, 800,000 rows": lambda db, folder: scoring(db, folder, 16, 800_000),
     "predict, 3 features, 2,000,000 rows": lambda db, folder: scoring(db, folder, 3, 2_000_000),
     "itemsets, 10,000,000 lines, sparse": lambda db, folder: mining(
         db, folder, 10_000_000, 10, 100_000, 0.0005

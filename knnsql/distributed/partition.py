@@ -55,7 +55,7 @@ def _lines(tasks: Tasks, dataset: Dataset, request: Request) -> list[list[Future
     blocks, shares = _whole_rounds(needed, threads), _whole_rounds(1 + values // _MOST_VALUES, threads)
     # A column's bins depend on all of its values, so a wide table is cut the other way.
     pieces = dataset.by_columns(shares) if is_wide else dataset.by_rows(-(-dataset.rows // shares))
-    dealt = tasks.spread(deal, pieces, request.basket, request.item, blocks)
+    dealt = tasks.read(deal, pieces, request.basket, request.item, blocks)
     return [tasks.client.map(operator.getitem, dealt, [block] * len(dealt)) for block in range(blocks)]
 
 

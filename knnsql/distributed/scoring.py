@@ -55,7 +55,7 @@ def predict(
     with folder.drafting() as draft:
         model.save(stored := draft / "model.parquet")
         with running(client, session, _disguised(stored)) as tasks:
-            parts = client.gather(tasks.spread(score, pieces, prefix, draft))
+            parts = client.gather(tasks.read(score, pieces, prefix, draft))
         dataset.require_unchanged()
         folder.publish(draft, parts, dataset.rows)
     return dataset.rows

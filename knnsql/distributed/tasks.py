@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 from distributed import Client, Future, KilledWorker
 
+from knnsql.distributed.dataset import Piece
 from knnsql.distributed.engine import Engine, call, software
 from knnsql.errors import KnnSqlError
 from knnsql.session import Session
@@ -46,6 +47,12 @@ class Tasks:
         """
         turns = zip(shares, itertools.cycle(_slots(self.client)), strict=False)
         return [self.submit(step, share, *arguments, worker=worker) for share, worker in turns]
+
+    def read(self, step: Step, pieces: Sequence[Piece], *arguments: object) -> list[Future[Any]]:
+        """As :meth:`spread`, largest piece first, so that no worker happens to get all the large ones."""
+        order = sorted(range(len(pieces)), key=lambda number: -len(pieces[number].rows))
+        futures = dict(zip(order, self.spread(step, [pieces[n] for n in order], *arguments), strict=True))
+        return [futures[number] for number in range(len(pieces))]
 
 
 @contextmanager
