@@ -42,9 +42,7 @@ def read(path: Path, noisy: bool) -> pd.DataFrame:
         return table
     random = np.random.default_rng(0)
     features = table.drop(columns=["fold", TARGETS[path.parent.name]])
-    noise = {
-        f"noise {name}": values.array[random.permutation(len(table))] for name, values in features.items()
-    }
+    noise = {f"noise {name}": values.array[random.permutation(len(table))] for name, values in features.items()}
     return pd.concat([table, pd.DataFrame(noise)], axis=1)
 
 
@@ -89,9 +87,7 @@ def with_mean(rows: dict[str, dict[str, float]]) -> str:
 
 def against_the_forest(paths: list[Path], score: Score) -> str:
     methods = ("plain", "tuned", "forest")
-    return with_mean(
-        {path.stem: {method: score(path, method, False) for method in methods} for path in paths}
-    )
+    return with_mean({path.stem: {method: score(path, method, False) for method in methods} for path in paths})
 
 
 def regression(paths: list[Path], score: Score) -> str:
@@ -114,9 +110,7 @@ def weighting_methods(paths: list[Path], score: Score, rivals: pd.DataFrame | No
 
 def main() -> None:
     parser = harness.parser(__doc__)
-    parser.add_argument(
-        "--results", type=Path, metavar="FILE", help="keep the scores here, and resume from it"
-    )
+    parser.add_argument("--results", type=Path, metavar="FILE", help="keep the scores here, and resume from it")
     parser.add_argument("--tables", nargs="+", choices=["forest", "regression", "weka", "noise"])
     args = parser.parse_args()
     if not args.data:

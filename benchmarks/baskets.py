@@ -61,9 +61,7 @@ def as_table(rows: list[tuple[Any, ...]], names: list[str]) -> pa.Table:
 
 
 def pyfim_itemsets(db: knnsql.Database, case: Case, miner: str) -> pa.Table:
-    return as_table(
-        getattr(fim, miner)(baskets_of(db), supp=-case.min_count, report="a"), ["itemset", "count"]
-    )
+    return as_table(getattr(fim, miner)(baskets_of(db), supp=-case.min_count, report="a"), ["itemset", "count"])
 
 
 def pyfim_rules(db: knnsql.Database, case: Case, miner: str) -> pa.Table:
@@ -84,16 +82,12 @@ def mlxtend_sets(db: knnsql.Database, min_count: int) -> tuple[pd.DataFrame, int
     baskets = baskets_of(db)
     encoder = TransactionEncoder().fit(baskets)
     matrix = pd.DataFrame(encoder.transform(baskets), columns=encoder.columns_)
-    return frequent_patterns.fpgrowth(matrix, (min_count - 0.5) / len(baskets), use_colnames=True), len(
-        baskets
-    )
+    return frequent_patterns.fpgrowth(matrix, (min_count - 0.5) / len(baskets), use_colnames=True), len(baskets)
 
 
 def mlxtend_itemsets(db: knnsql.Database, case: Case) -> pa.Table:
     found, total = mlxtend_sets(db, case.min_count)
-    return pa.table(
-        {"itemset": list(map(list, found["itemsets"])), "count": (found["support"] * total).round()}
-    )
+    return pa.table({"itemset": list(map(list, found["itemsets"])), "count": (found["support"] * total).round()})
 
 
 def mlxtend_rules(db: knnsql.Database, case: Case) -> pa.Table:
@@ -119,9 +113,7 @@ def check(db: knnsql.Database, ours: pa.Table, theirs: pa.Table, peer: str) -> N
         ours_key = theirs_key = "list_sort(itemset)"
     else:
         ours_key = "antecedent, consequent"
-        theirs_key = (
-            f"list_sort(antecedent), {'list_sort(consequent)' if peer == 'mlxtend' else '[consequent]'}"
-        )
+        theirs_key = f"list_sort(antecedent), {'list_sort(consequent)' if peer == 'mlxtend' else '[consequent]'}"
     compared = "true" if peer == "mlxtend" else "count < (SELECT count(DISTINCT basket) FROM lines)"
     db.con.register("ours", ours)
     db.con.register("theirs", theirs)
@@ -133,9 +125,7 @@ def check(db: knnsql.Database, ours: pa.Table, theirs: pa.Table, peer: str) -> N
         raise SystemExit(f"{peer} disagrees: (rows, checksum) are {summaries}")
 
 
-def contenders(
-    db: knnsql.Database, case: Case, work: str, peers: list[str]
-) -> dict[str, Callable[[], pa.Table]]:
+def contenders(db: knnsql.Database, case: Case, work: str, peers: list[str]) -> dict[str, Callable[[], pa.Table]]:
     if work == "itemsets":
         call = f"apriori_itemsets('lines', basket := 'basket', item := 'item', min_count := {case.min_count})"
         others = {name: partial(pyfim_itemsets, db, case, name) for name in PYFIM}

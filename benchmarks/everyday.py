@@ -20,9 +20,7 @@ MISSING = 0.1
 def table(rows: int, features: int) -> pd.DataFrame:
     """Noisy mixtures of four hidden factors, so that neighbours are informative, scaled from 0 to 1."""
     rng = np.random.default_rng(0)
-    values = rng.normal(size=(rows, 4)) @ rng.normal(size=(4, features)) + rng.normal(
-        0, 0.5, (rows, features)
-    )
+    values = rng.normal(size=(rows, 4)) @ rng.normal(size=(4, features)) + rng.normal(0, 0.5, (rows, features))
     values = (values - values.min(axis=0)) / np.ptp(values, axis=0)
     return pd.DataFrame(values).add_prefix("x")
 
@@ -40,16 +38,10 @@ def our_outliers(db: knnsql.Database, frame: pd.DataFrame) -> Any:
 
 
 def their_outliers(frame: pd.DataFrame, algorithm: str, threads: int) -> Any:
-    return (
-        -LocalOutlierFactor(LOF_NEIGHBORS, algorithm=algorithm, n_jobs=threads)
-        .fit(frame)
-        .negative_outlier_factor_
-    )
+    return -LocalOutlierFactor(LOF_NEIGHBORS, algorithm=algorithm, n_jobs=threads).fit(frame).negative_outlier_factor_
 
 
-def race_impute(
-    rows: int, features: int, race: Callable[..., harness.Race], threads: int
-) -> dict[str, object]:
+def race_impute(rows: int, features: int, race: Callable[..., harness.Race], threads: int) -> dict[str, object]:
     """The two treat a donor's own gaps differently, so each is scored against the hidden values."""
     truth = table(rows, features)
     frame = with_gaps(truth)
@@ -62,15 +54,12 @@ def race_impute(
         patience=0,  # KNNImputer takes a minute, so it runs once.
     )
     ours, theirs = (
-        np.sqrt(np.mean((done.results[name] - truth.to_numpy())[gaps] ** 2))
-        for name in ("knnsql", "KNNImputer")
+        np.sqrt(np.mean((done.results[name] - truth.to_numpy())[gaps] ** 2)) for name in ("knnsql", "KNNImputer")
     )
     return {**timings(done), "check": f"RMSE {ours:.4f}, peer {theirs:.4f}"}
 
 
-def race_outliers(
-    rows: int, features: int, race: Callable[..., harness.Race], threads: int
-) -> dict[str, object]:
+def race_outliers(rows: int, features: int, race: Callable[..., harness.Race], threads: int) -> dict[str, object]:
     frame = table(rows, features)
     # scikit-learn itself gives up on trees past 15 features.
     algorithms = ("kd_tree", "brute") if features <= 15 else ("brute",)

@@ -106,9 +106,7 @@ def peak_megabytes(work: Callable[..., Any], *arguments: Any) -> float:
 
 def _peak_after(work: Callable[..., Any], arguments: Sequence[Any]) -> float:
     work(*arguments)
-    return (
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    )
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def markdown_table(rows: Iterable[Mapping[str, object]]) -> str:

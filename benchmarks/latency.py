@@ -47,12 +47,20 @@ def rows(count: int, features: int, seed: int = 0) -> str:
 
 def python(script: str, *arguments: str, folder: str, **environment: str) -> str:
     command = [sys.executable, "-c", script, *arguments]
-    return subprocess.run(command, cwd=folder, env=os.environ | environment, check=True, capture_output=True, text=True).stdout
+    return subprocess.run(
+        command, cwd=folder, env=os.environ | environment, check=True, capture_output=True, text=True
+    ).stdout
 
 
 def compared(work: str, race: harness.Race) -> dict[str, object]:
     peer = race.fastest_peer
-    return {"Work": work, "knnsql (s)": race.seconds[harness.OURS], "Peer": peer, "Peer (s)": race.seconds[peer], "Ratio": race.ratio()}
+    return {
+        "Work": work,
+        "knnsql (s)": race.seconds[harness.OURS],
+        "Peer": peer,
+        "Peer (s)": race.seconds[peer],
+        "Ratio": race.ratio(),
+    }
 
 
 def whole_process(threads: int, repeats: int) -> dict[str, object]:
@@ -61,7 +69,11 @@ def whole_process(threads: int, repeats: int) -> dict[str, object]:
         duckdb.sql(rows(100, 8, 1)).to_csv(f"{folder}/asked.csv")
         # With no compiled kernel at hand, every run is like the first after installing.
         run = partial(python, folder=folder, NUMBA_CACHE_DIR=folder)
-        race = harness.race({harness.OURS: partial(run, OUR_JOB), "scikit-learn": partial(run, THEIR_JOB)}, threads=threads, repeats=repeats)
+        race = harness.race(
+            {harness.OURS: partial(run, OUR_JOB), "scikit-learn": partial(run, THEIR_JOB)},
+            threads=threads,
+            repeats=repeats,
+        )
         assert len(set(race.results.values())) == 1
         assert not list(Path(folder).rglob("*.nbc"))
     return compared("300 rows as a whole process", race)
@@ -71,13 +83,21 @@ def without_python(threads: int, repeats: int) -> dict[str, object]:
     con = knnsql.install(duckdb.connect(config={"threads": threads, "autoinstall_known_extensions": False}))
     con.execute(f"CREATE TABLE train AS {rows(20_000, 16)}; CREATE TABLE asked AS {rows(10_000, 16, 1)}")
     vector = f"[{', '.join(f'x{j}' for j in range(16))}] AS v"
-    ours = "WITH model AS (FROM knn_fit('train', target := 'y', scale := 'none')) SELECT x0, prediction FROM knn_predict('model', 'asked')"
+    ours = (
+        "WITH model AS (FROM knn_fit('train', target := 'y', scale := 'none')) SELECT x0, prediction"
+        " FROM knn_predict('model', 'asked')"
+    )
     theirs = f"""
         SELECT q.x0, mode(t.y) FROM (SELECT x0, {vector} FROM asked) AS q
         JOIN (SELECT y, {vector} FROM train) AS t EXACT NEAREST 5 BY DISTANCE list_distance(q.v, t.v) GROUP BY q.x0
     """
     race = harness.race(
-        {harness.OURS: lambda: con.execute(ours).fetchall(), "NEAREST join": lambda: con.execute(theirs).fetchall()}, threads=threads, repeats=repeats
+        {
+            harness.OURS: lambda: con.execute(ours).fetchall(),
+            "NEAREST join": lambda: con.execute(theirs).fetchall(),
+        },
+        threads=threads,
+        repeats=repeats,
     )
     assert sorted(race.results[harness.OURS]) == sorted(race.results["NEAREST join"])
     return compared("Without Python: 20,000 x 10,000, 16 features", race)
@@ -103,7 +123,11 @@ def first_call(_threads: int, _repeats: int) -> dict[str, object]:
 
 def main() -> None:
     args = harness.parser(__doc__).parse_args()
-    cases = [case for case in (whole_process, without_python, one_row, first_call) if harness.wanted(case.__name__, args.only)]
+    cases = [
+        case
+        for case in (whole_process, without_python, one_row, first_call)
+        if harness.wanted(case.__name__, args.only)
+    ]
     print(harness.markdown_table(case(args.threads, args.repeats) for case in cases))
     print(harness.hardware(args.threads, ["numba", "scikit-learn"]))
 

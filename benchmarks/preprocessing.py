@@ -65,9 +65,7 @@ def main() -> None:
     table = []
     for name, (ours, theirs) in cases.items():
         if harness.wanted(name, args.only):
-            race = harness.race(
-                {"knnsql": ours, "scikit-learn": theirs}, threads=args.threads, repeats=args.repeats
-            )
+            race = harness.race({"knnsql": ours, "scikit-learn": theirs}, threads=args.threads, repeats=args.repeats)
             check_agreement(race.results["knnsql"], race.results["scikit-learn"])
             seconds = {f"{contender} (s)": time for contender, time in race.seconds.items()}
             table.append({"Work": name, "Rows": args.rows, **seconds, "Times faster": race.ratio()})

@@ -28,7 +28,9 @@ def write_rows(path: Path, rows: int, features: int, seed: int) -> None:
 
 
 def fit(folder: Path, threads: int) -> None:
-    connect(folder, threads).execute(f"CREATE OR REPLACE TABLE model AS FROM knn_fit('{folder}/train.parquet', target := 'y')")
+    connect(folder, threads).execute(
+        f"CREATE OR REPLACE TABLE model AS FROM knn_fit('{folder}/train.parquet', target := 'y')"
+    )
 
 
 def score(folder: Path, threads: int) -> None:
@@ -45,7 +47,9 @@ def measure(name: str, work: Callable[[Path, int], None], folder: Path, threads:
 def scored(name: str, folder: Path, rows: int, features: int, threads: int) -> dict[str, object]:
     write_rows(folder / "asked.parquet", rows, features, seed=1)
     row = measure(name, score, folder, threads)
-    [(count, accuracy)] = duckdb.sql(f"SELECT count(*), avg((prediction = y)::INT) FROM '{folder}/scored.parquet'").fetchall()
+    [(count, accuracy)] = duckdb.sql(
+        f"SELECT count(*), avg((prediction = y)::INT) FROM '{folder}/scored.parquet'"
+    ).fetchall()
     assert count == rows
     return row | {"Accuracy": accuracy}
 
@@ -65,7 +69,14 @@ def main() -> None:
             if harness.wanted(f"training {gigabytes:.1f}", args.only):
                 count = int(gigabytes * 1e9 / 8 / 32)
                 write_rows(folder / "train.parquet", count, 32, seed=0)
-                rows.append(measure(f"Fit {gigabytes} GB ({count:,} rows of 32 features) into a file", fit, folder, args.threads))
+                rows.append(
+                    measure(
+                        f"Fit {gigabytes} GB ({count:,} rows of 32 features) into a file",
+                        fit,
+                        folder,
+                        args.threads,
+                    )
+                )
                 rows.append(scored("Search it for 5,000 rows", folder, 5000, 32, args.threads))
     print(harness.markdown_table(rows))
     print(harness.hardware(args.threads))

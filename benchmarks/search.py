@@ -32,7 +32,9 @@ def check_agreement(db: knnsql.Database, case: Case, race: harness.Race) -> None
     """Peers break ties by row order and most compute in float32, so it is the distances that must agree."""
     model = db.fit("train", target="outcome", **case.options)
     asked = None if case.question == "leave-one-out" else db.con.table("queries").limit(CHECKED_QUERIES)
-    found = model.neighbors(asked).fetchnumpy()["neighbor_distance"].reshape(-1, case.options.get("k", 5))[:CHECKED_QUERIES]
+    found = (
+        model.neighbors(asked).fetchnumpy()["neighbor_distance"].reshape(-1, case.options.get("k", 5))[:CHECKED_QUERIES]
+    )
     for peer in case.peers:
         theirs = race.results[peer]
         np.testing.assert_allclose(found, theirs.distances[:CHECKED_QUERIES], rtol=1e-3, atol=3e-3, err_msg=peer)
@@ -49,7 +51,9 @@ def fit_and_answer(name: str, data: Path | None, threads: int) -> float:
     # Linux restarts its record of the peak at this.
     Path("/proc/self/clear_refs").write_text("5")
     ours(db, case)
-    [peak] = [line.split()[1] for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM")]
+    [peak] = [
+        line.split()[1] for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM")
+    ]
     return (int(peak) * 1024 - before) / 1e6
 
 
@@ -61,8 +65,17 @@ def in_fresh_process(*call: Any) -> float:
 def measure(case: Case, data: Path | None, threads: int, repeats: int, memory: bool) -> dict[str, object]:
     with harness.connect(threads) as db:
         case.fill(db.con, data)
-        peers = {peer: partial(search_peers.answer, peer, db.con, case.question, case.options, threads) for peer in case.peers}
-        race = harness.race({harness.OURS: partial(ours, db, case), **peers}, threads=threads, repeats=repeats, reset=memo.forget, patience=1.5)
+        peers = {
+            peer: partial(search_peers.answer, peer, db.con, case.question, case.options, threads)
+            for peer in case.peers
+        }
+        race = harness.race(
+            {harness.OURS: partial(ours, db, case), **peers},
+            threads=threads,
+            repeats=repeats,
+            reset=memo.forget,
+            patience=1.5,
+        )
         check_agreement(db, case, race)
     row = {
         "Work": case.name,

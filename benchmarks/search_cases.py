@@ -42,7 +42,13 @@ def _store(con: DuckDBPyConnection, table: pa.Table, rows: int) -> None:
 
 
 def _synthetic(
-    con: DuckDBPyConnection, _data: Path | None, *, size: tuple[int, int, int], shape: str, embed: bool, regress: bool
+    con: DuckDBPyConnection,
+    _data: Path | None,
+    *,
+    size: tuple[int, int, int],
+    shape: str,
+    embed: bool,
+    regress: bool,
 ) -> None:
     rows, queries, features = size
     rng = np.random.default_rng(0)
@@ -51,7 +57,11 @@ def _synthetic(
     columns = {f"x{i}": points[:, i] for i in range(features)}
     if embed:
         columns = {"embedding": pa.FixedSizeListArray.from_arrays(points.astype(np.float32).ravel(), features)}
-    _store(con, pa.table({**columns, "outcome": signal if regress else (signal > np.median(signal)).astype(np.int32)}), rows)
+    _store(
+        con,
+        pa.table({**columns, "outcome": signal if regress else (signal > np.median(signal)).astype(np.int32)}),
+        rows,
+    )
 
 
 def synthetic(*size: int, shape: str = "uniform", embed: bool = False, regress: bool = False) -> Any:
@@ -88,7 +98,12 @@ CASES = [
     Case("500k x 50k, 8 features", 5, synthetic(500_000, 50_000, 8), TREES[:2]),
     Case("500k x 50k, 8 features, clustered", 5, synthetic(500_000, 50_000, 8, shape="clustered"), TREES[:2]),
     Case("100k x 20k, 32 features", 2, _MEDIUM, SCANS),
-    Case("100k x 20k, 32 features, clustered", 2, synthetic(100_000, 20_000, 32, shape="clustered"), (*SCANS, "pykdtree")),
+    Case(
+        "100k x 20k, 32 features, clustered",
+        2,
+        synthetic(100_000, 20_000, 32, shape="clustered"),
+        (*SCANS, "pykdtree"),
+    ),
     *(
         Case(
             f"50k x 5k, {features} {'in one embedding' if embed else 'columns'}, {metric}",
@@ -101,10 +116,22 @@ CASES = [
         for embed in (False, True)
         for metric in ("euclidean", "cosine")
     ),
-    Case("100k x 20k, 32 features, weighted Manhattan", 5, _MEDIUM, ("faiss",), {"metric": "manhattan", "feature_weights": _WEIGHTS}),
+    Case(
+        "100k x 20k, 32 features, weighted Manhattan",
+        5,
+        _MEDIUM,
+        ("faiss",),
+        {"metric": "manhattan", "feature_weights": _WEIGHTS},
+    ),
     Case("50k x 2k, 32 features, Minkowski p=3", 2, _SMALLER, ("faiss",), {"metric": "minkowski", "p": 3}),
     Case("100k x 20k, 32 features, Chebyshev", 2, _MEDIUM, ("faiss",), {"metric": "chebyshev"}),
-    Case("100k x 20k, 32 features, Hamming", 2, synthetic(100_000, 20_000, 32, shape="binary"), ("faiss",), {"metric": "hamming"}),
+    Case(
+        "100k x 20k, 32 features, Hamming",
+        2,
+        synthetic(100_000, 20_000, 32, shape="binary"),
+        ("faiss",),
+        {"metric": "hamming"},
+    ),
     Case("100k x 20k, 32 features, Mahalanobis", 2, _MEDIUM, SCANS, {"metric": "mahalanobis"}),
     _real("Adult", "classification/adult", (*SCANS, "pykdtree", "cKDTree")),
     _real("Letter", "classification/letter", (*SCANS, "pykdtree", "cKDTree")),

@@ -38,12 +38,20 @@ def _encoded(train: pa.Table, queries: pa.Table, options: dict[str, Any], dtype:
                 codes = pc.index_in(table[name], levels).fill_null(-1).to_numpy()
                 side.extend(codes == level for level in range(len(levels)))
             continue
-        values = [(table[name].fill_null(pc.mean(train[name])) if table[name].null_count else table[name]).to_numpy() for table in tables]
+        values = [
+            (table[name].fill_null(pc.mean(train[name])) if table[name].null_count else table[name]).to_numpy()
+            for table in tables
+        ]
         low, high = values[0].min(), values[0].max()
         gain = options.get("feature_weights", {}).get(name, 1) ** (1 / _power(options)) / (high - low)
         for side, value in zip(columns, values, strict=True):
             side.append(((value - low) * gain).astype(dtype, copy=False))
-    return [np.ascontiguousarray(pa.record_batch([c.astype(dtype, copy=False) for c in side], [""] * len(side)).to_tensor(row_major=True)) for side in columns]
+    return [
+        np.ascontiguousarray(
+            pa.record_batch([c.astype(dtype, copy=False) for c in side], [""] * len(side)).to_tensor(row_major=True)
+        )
+        for side in columns
+    ]
 
 
 def _prepared(x: np.ndarray, q: np.ndarray, metric: str | None) -> tuple[np.ndarray, np.ndarray]:
@@ -58,7 +66,10 @@ def _prepared(x: np.ndarray, q: np.ndarray, metric: str | None) -> tuple[np.ndar
 
 
 def _faiss(x: np.ndarray, q: np.ndarray, k: int, p: float, _threads: int) -> Any:
-    index = faiss.IndexFlat(x.shape[1], {1: faiss.METRIC_L1, 2: faiss.METRIC_L2, np.inf: faiss.METRIC_Linf}.get(p, faiss.METRIC_Lp))
+    index = faiss.IndexFlat(
+        x.shape[1],
+        {1: faiss.METRIC_L1, 2: faiss.METRIC_L2, np.inf: faiss.METRIC_Linf}.get(p, faiss.METRIC_Lp),
+    )
     index.metric_arg = p
     index.add(x)
     powers, rows = index.search(q, k)
@@ -68,8 +79,16 @@ def _faiss(x: np.ndarray, q: np.ndarray, k: int, p: float, _threads: int) -> Any
 SEARCHES = {
     "faiss": (np.float32, _faiss),
     "pykdtree": (np.float32, lambda x, q, k, p, threads: KDTree(x).query(q, k)),
-    "cKDTree": (np.float64, lambda x, q, k, p, threads: cKDTree(x, balanced_tree=False, compact_nodes=False).query(q, k, p=p, workers=threads)),
-    "scikit-learn": (np.float64, lambda x, q, k, p, threads: NearestNeighbors(n_neighbors=k, p=p, n_jobs=threads).fit(x).kneighbors(q)),
+    "cKDTree": (
+        np.float64,
+        lambda x, q, k, p, threads: cKDTree(x, balanced_tree=False, compact_nodes=False).query(
+            q, k, p=p, workers=threads
+        ),
+    ),
+    "scikit-learn": (
+        np.float64,
+        lambda x, q, k, p, threads: NearestNeighbors(n_neighbors=k, p=p, n_jobs=threads).fit(x).kneighbors(q),
+    ),
 }
 
 
@@ -78,7 +97,10 @@ def _voted(target: pa.ChunkedArray, rows: np.ndarray, distances: np.ndarray, reg
         amounts, exact = target.to_numpy()[rows], distances[:, :1] == 0
         weights = np.where(exact, distances == 0, 1 / np.maximum(distances, 1e-30))
         mean = np.average(amounts, axis=1, weights=weights)
-        return {"prediction": mean, "spread": np.sqrt(np.average((amounts - mean[:, None]) ** 2, axis=1, weights=weights))}
+        return {
+            "prediction": mean,
+            "spread": np.sqrt(np.average((amounts - mean[:, None]) ** 2, axis=1, weights=weights)),
+        }
     encoded = target.combine_chunks().dictionary_encode()
     classes = len(encoded.dictionary)
     cells = encoded.indices.to_numpy()[rows] + classes * np.arange(len(rows))[:, None]
@@ -100,11 +122,17 @@ def answer(peer: str, con: DuckDBPyConnection, question: str, options: dict[str,
     x, q = _prepared(*_encoded(train, queries, options, dtype), metric)
     distances, rows = (found[:, alone:] for found in search(x, q, k + alone, _power(options), threads))
     # On 0/1 columns Hamming is the squared Euclidean distance.
-    distances = {"cosine": distances**2 / 2, "hamming": distances**2}[metric] if metric in ("cosine", "hamming") else distances
+    distances = (
+        {"cosine": distances**2 / 2, "hamming": distances**2}[metric] if metric in ("cosine", "hamming") else distances
+    )
 
     if question == "neighbors":
         queries = queries.take(np.repeat(np.arange(len(queries)), k))
-        added = {"neighbor_key": rows.ravel(), "neighbor_distance": distances.ravel(), "neighbor_target": train["outcome"].take(rows.ravel())}
+        added = {
+            "neighbor_key": rows.ravel(),
+            "neighbor_distance": distances.ravel(),
+            "neighbor_target": train["outcome"].take(rows.ravel()),
+        }
     else:
         regress = options.get("task") == "regress" or pa.types.is_floating(train["outcome"].type)
         added = _voted(train["outcome"], rows.astype(np.int64), distances, regress)

@@ -24,9 +24,7 @@ PUBLIC = [
 
 def generated(rows: int, columns: int, nominal: int = 0) -> pd.DataFrame:
     """Three classes that half of the columns bear on. The first ``nominal`` columns are cut into levels."""
-    numbers, labels = make_classification(
-        rows, columns, n_informative=columns // 2, n_classes=3, random_state=0
-    )
+    numbers, labels = make_classification(rows, columns, n_informative=columns // 2, n_classes=3, random_state=0)
     table = pd.DataFrame(numbers).add_prefix("x")
     for name in table.columns[:nominal]:
         table[name] = pd.qcut(table[name], 5, labels=list("abcde")).astype(str)

@@ -34,9 +34,7 @@ def order(rng: np.random.Generator) -> list[str]:
     """The products of one order, as scanned: now and then one comes twice."""
     shares = np.array([share for share, _ in ERRANDS])
     errands = rng.choice(len(ERRANDS), 1 + rng.binomial(2, 0.2), replace=False, p=shares / shares.sum())
-    products = [
-        name for errand in errands for name, chance in ERRANDS[errand][1].items() if rng.random() < chance
-    ]
+    products = [name for errand in errands for name, chance in ERRANDS[errand][1].items() if rng.random() < chance]
     appeal = 1 / np.arange(2, len(WHIMS) + 2)
     products += rng.choice(WHIMS, max(rng.poisson(1.0), int(not products)), p=appeal / appeal.sum()).tolist()
     return rng.permutation(products).tolist()

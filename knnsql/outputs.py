@@ -47,10 +47,7 @@ def write(
     or is killed leaves the old file whole, and ``relation`` may read the file that it replaces.
     """
     options = check_destination(path, overwrite=overwrite)
-    if options == _FORMATS[".parquet"]:
-        columns = _parquet_columns(relation)
-    else:
-        columns = _csv_columns(relation, formulas)
+    columns = _parquet_columns(relation) if options == _FORMATS[".parquet"] else _csv_columns(relation, formulas)
     rows = unique_name("rows")
     with replacing(Path(path).expanduser().resolve()) as draft, translated_errors():
         copy = f"COPY (SELECT {', '.join(columns)} FROM {rows}) TO {literal(draft)} ({options})"
@@ -70,9 +67,7 @@ def check_destination(path: str | os.PathLike[str], *, overwrite: bool) -> str:
     if file.exists() and not file.is_file():
         raise KnnSqlError(f"output {shown} is not an ordinary file; choose another name")
     if file.exists() and not overwrite:
-        raise KnnSqlError(
-            f"{shown} exists; choose another name, or replace it with overwrite=True (--overwrite)"
-        )
+        raise KnnSqlError(f"{shown} exists; choose another name, or replace it with overwrite=True (--overwrite)")
     return _FORMATS[extension]
 
 

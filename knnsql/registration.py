@@ -36,9 +36,7 @@ def register(con: DuckDBPyConnection) -> DuckDBPyConnection:
             # What a cursor creates outlives it, and `con` keeps no record that a rollback could outdate.
             with con.cursor() as cursor:
                 _create_udfs(cursor, missing)
-    session.execute(
-        f"{macros.session_script()}\nCREATE OR REPLACE TEMP MACRO _knn_connection() AS '{_token(con)}'"
-    )
+    session.execute(f"{macros.session_script()}\nCREATE OR REPLACE TEMP MACRO _knn_connection() AS '{_token(con)}'")
     return con
 
 

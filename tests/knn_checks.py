@@ -1,20 +1,26 @@
 """Random tables full of ties, and comparisons of a model's answers with the oracle's."""
 
-import numpy as np
+import oracle
 import pandas as pd
 import pytest
 
-import oracle
 from knnsql import quoting
 
 
 def tied_table(rng, rows, numbers=3, categories=2, missing=0.1, values=5):
     """Few distinct values and many NULLs. `label` is a class and `amount` a number to predict."""
-    table = {f"n{i}": pd.array(rng.integers(0, values, rows) * (0.1 if i % 2 else 1.0) - i, "Float64") for i in range(numbers)}
+    table = {
+        f"n{i}": pd.array(rng.integers(0, values, rows) * (0.1 if i % 2 else 1.0) - i, "Float64")
+        for i in range(numbers)
+    }
     table |= {f"c{i}": pd.array(rng.choice(list("abc"), rows), "string") for i in range(categories)}
     frame = pd.DataFrame(table)
     frame = frame.mask(rng.random(frame.shape) < missing)
-    return frame.assign(id=rng.permutation(rows) * 3, label=rng.choice(list("xyz"), rows), amount=rng.integers(0, 40, rows) / 4)
+    return frame.assign(
+        id=rng.permutation(rows) * 3,
+        label=rng.choice(list("xyz"), rows),
+        amount=rng.integers(0, 40, rows) / 4,
+    )
 
 
 def features_of(frame, match_on=()):
@@ -24,13 +30,18 @@ def features_of(frame, match_on=()):
 def fit(con, train, target, **options):
     con.register("train", train)
     features = features_of(train, options.get("match_on", ()))
-    con.execute(f"CREATE OR REPLACE TABLE model AS FROM {quoting.call('knn_fit', 'train', target=target, features=features, **options)}")
+    con.execute(
+        "CREATE OR REPLACE TABLE model AS"
+        f" FROM {quoting.call('knn_fit', 'train', target=target, features=features, **options)}"
+    )
 
 
 def ask(con, macro, queries, columns):
     if queries is not None:
         con.register("queries", queries)
-    return con.sql(f"SELECT {columns} FROM {macro}('model', {'NULL' if queries is None else repr('queries')})").fetchall()
+    return con.sql(
+        f"SELECT {columns} FROM {macro}('model', {'NULL' if queries is None else repr('queries')})"
+    ).fetchall()
 
 
 def expected_distances(train, queries, options):

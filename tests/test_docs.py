@@ -22,9 +22,7 @@ from knnsql.cli.app import commands
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
-BLOCK = re.compile(
-    r"^(?:<!-- (?P<mark>.*) -->\n)?```(?P<language>\w*)\n(?P<code>(?s:.*?))^```$", re.MULTILINE
-)
+BLOCK = re.compile(r"^(?:<!-- (?P<mark>.*) -->\n)?```(?P<language>\w*)\n(?P<code>(?s:.*?))^```$", re.MULTILINE)
 NOT_CODE = {"text", "json", "csv", "math", "mermaid"}
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
@@ -43,9 +41,7 @@ def run_block(language, code, namespace, con):
             con.execute(statement).fetchall()
     else:
         assert language == "sh", f"a block in {language!r} would never be run; use python, sql, sh or text"
-        done = subprocess.run(
-            ["bash", "-eo", "pipefail", "-c", code], capture_output=True, text=True, input=""
-        )
+        done = subprocess.run(["bash", "-eo", "pipefail", "-c", code], capture_output=True, text=True, input="")
         if done.returncode:
             raise ShellError(done.stderr)
 

@@ -71,9 +71,7 @@ def test_a_users_macro_with_one_of_our_names_is_not_replaced():
 
 def test_a_failure_leaves_the_earlier_install(portable, monkeypatch):
     before = stored(portable)
-    monkeypatch.setattr(
-        macros, "portable_script", lambda: "CREATE MACRO _knn_new() AS 1; SELECT error('full');"
-    )
+    monkeypatch.setattr(macros, "portable_script", lambda: "CREATE MACRO _knn_new() AS 1; SELECT error('full');")
     with pytest.raises(knnsql.KnnSqlError, match="full"):
         knnsql.install(portable)
     assert stored(portable) == before

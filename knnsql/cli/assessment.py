@@ -67,13 +67,9 @@ def evaluate(
         emit_and_plot(job, model.confusion(data) if confusion else model.evaluate(data), plot, "confusion")
 
 
-def _cross_validated(
-    job: Job, train: str, new: str | None, read_new: object, **options: Any
-) -> DuckDBPyRelation:
+def _cross_validated(job: Job, train: str, new: str | None, read_new: object, **options: Any) -> DuckDBPyRelation:
     if new is not None:
-        raise KnnSqlError(
-            f"NEW is {new!r}, but cross-validation uses TRAIN alone; leave out one or the other"
-        )
+        raise KnnSqlError(f"NEW is {new!r}, but cross-validation uses TRAIN alone; leave out one or the other")
     source = job.input(train)
     if is_model(job, source):
         raise KnnSqlError(f"{train!r} is a saved model, but cross-validation refits; name the training rows")

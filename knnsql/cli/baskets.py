@@ -14,9 +14,7 @@ from knnsql.cli.plotting import emit_and_plot, plot_option
 basket_options = together(
     click.argument("data"),
     click.option("--basket", metavar="COLUMN", help="The column that names each line's basket."),
-    click.option(
-        "--item", metavar="COLUMN", help="The column of items, or of lists of them. [default: a wide table]"
-    ),
+    click.option("--item", metavar="COLUMN", help="The column of items, or of lists of them. [default: a wide table]"),
     click.option("--min-support", type=float, help="The least share of baskets. [default: 0.01]"),
     click.option("--min-count", type=int, help="The least number of baskets, in place of --min-support."),
     click.option("--max-len", type=int, help="The most items in an itemset or rule."),

@@ -66,9 +66,7 @@ class Job:
         """Refuse an input that ``-o`` would replace."""
         if self.output is None or not (output := Path(self.output).expanduser()).exists():
             return
-        if any(
-            Path(file).exists() and output.samefile(file) for file in matching(Session(self.db.con), name)
-        ):
+        if any(Path(file).exists() and output.samefile(file) for file in matching(Session(self.db.con), name)):
             raise KnnSqlError(f"output {self.output!r} would replace input {name!r}; choose another name")
 
     def columns(self, source: Source) -> dict[str, str]:
@@ -91,9 +89,7 @@ def reads_tables(command: Callable[..., None]) -> Command:
 
     @input_options
     @functools.wraps(command)
-    def run(
-        database: str | None, read: Any, threads: int | None, memory_limit: str | None, **rest: Any
-    ) -> None:
+    def run(database: str | None, read: Any, threads: int | None, memory_limit: str | None, **rest: Any) -> None:
         job = Job(database, read, threads, memory_limit)
         with job.cleanup:
             command(job, **rest)

@@ -123,9 +123,7 @@ def model_and_data(
     return fitted(job, source, **options), data
 
 
-def _asked(
-    job: Job, new: str | None, read: Mapping[str, object], trained: Mapping[str, str]
-) -> Source | None:
+def _asked(job: Job, new: str | None, read: Mapping[str, object], trained: Mapping[str, str]) -> Source | None:
     text = [name for name, kind in trained.items() if kind.startswith(("VARCHAR", "ENUM"))]
     return None if new is None else job.input(new, read, lambda: text)
 
@@ -150,9 +148,7 @@ def _saved(job: Job, name: str, options: Mapping[str, Any]) -> Model:
 def require_target(options: Mapping[str, Any]) -> None:
     """Refuse a command that needs labels and was told of none."""
     if options.get("target") is None:
-        raise click.UsageError(
-            "Missing option '--target', the column to predict.", click.get_current_context()
-        )
+        raise click.UsageError("Missing option '--target', the column to predict.", click.get_current_context())
 
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:

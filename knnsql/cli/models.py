@@ -27,9 +27,7 @@ prefix_option = click.option("--prefix", metavar="TEXT", help="Put before the na
 @click.command()
 @click.argument("train")
 @model_options
-@click.option(
-    "-o", "--output", required=True, metavar="FILE|TABLE", help="A .parquet file, or a table of --database."
-)
+@click.option("-o", "--output", required=True, metavar="FILE|TABLE", help="A .parquet file, or a table of --database.")
 @click.option("--overwrite", is_flag=True, help="Replace the file, or a table that holds a model.")
 @reads_tables
 def fit(job: Job, train: str, output: str, overwrite: bool, **options: Any) -> None:

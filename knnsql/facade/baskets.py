@@ -145,9 +145,7 @@ class BasketMethods(Connected):
 
     def _commonest(self, source: Source, baskets: dict[str, Any]) -> tuple[bool, str]:
         """Whether any item is frequent, and a sentence on the commonest."""
-        [(item, count, total, needed)] = self._session.rows(
-            *select_from("_apriori_commonest", source, **baskets)
-        )
+        [(item, count, total, needed)] = self._session.rows(*select_from("_apriori_commonest", source, **baskets))
         if item is None:
             return False, f"the {total:,} baskets hold no items"
         share = f"{count:,} of {total:,} baskets (support {count / total:.4g})"
@@ -159,6 +157,4 @@ class BasketMethods(Connected):
 
 def _reusable(items: Iterable[object] | None) -> object:
     """Items that can be written into several queries, which a generator cannot."""
-    return (
-        items if items is None or isinstance(items, str) or not isinstance(items, Iterable) else list(items)
-    )
+    return items if items is None or isinstance(items, str) or not isinstance(items, Iterable) else list(items)

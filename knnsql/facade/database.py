@@ -38,9 +38,7 @@ class Database(FittingMethods, ImputingMethods, ValidationMethods, WeightMethods
         self.close()
 
 
-def connect(
-    database: str | os.PathLike[str] | DuckDBPyConnection = ":memory:", *, read_only: bool = False
-) -> Database:
+def connect(database: str | os.PathLike[str] | DuckDBPyConnection = ":memory:", *, read_only: bool = False) -> Database:
     """Open a DuckDB file, an in-memory database or an existing connection, and register knnsql on it."""
     if not isinstance(database, DuckDBPyConnection):
         with translated_errors():

@@ -47,7 +47,5 @@ def _row(tag: str, *cells: str) -> str:
 def _bar(weight: float | None, heaviest: float) -> str:
     if weight is None:
         return ""
-    style = (
-        f"display:inline-block;height:0.7em;background:#0072b2;width:{_BAR_PIXELS * weight / heaviest:.0f}px"
-    )
+    style = f"display:inline-block;height:0.7em;background:#0072b2;width:{_BAR_PIXELS * weight / heaviest:.0f}px"
     return f'<span style="{style}"></span> {weight:.3g}'

@@ -8,7 +8,7 @@ from knnsql.facade.base import Connected
 from knnsql.facade.model import Model
 from knnsql.facade.options import ModelOptions, macro_options
 from knnsql.session import Source, select_from
-from knnsql.sources import Data, ReadOptions
+from knnsql.sources import Data, ReadOptions, tables
 
 _COLUMN_OPTIONS = ("target", "key", "features", "exclude", "categorical", "match_on")
 
@@ -17,7 +17,12 @@ class FittingMethods(Connected):
     """The methods of a Database that return a Model."""
 
     def fit(
-        self, data: Data, target: str | None = None, *, read: ReadOptions | None = None, **options: Unpack[ModelOptions]
+        self,
+        data: Data,
+        target: str | None = None,
+        *,
+        read: ReadOptions | None = None,
+        **options: Unpack[ModelOptions],
     ) -> Model:
         """Fit a model with exactly the options given, as ``knn_fit`` does.
 
@@ -52,7 +57,8 @@ class FittingMethods(Connected):
 
     def load(self, model: str | os.PathLike[str]) -> Model:
         """Open a model that is stored as a table or a Parquet file. It is read in place, not copied."""
-        opened = Model(self._session, self._source(model))
+        table = tables.qualified(self._session, model) if isinstance(model, str) else None
+        opened = Model(self._session, Source(table) if table else self._source(model))
         opened.check()
         return opened
 

@@ -62,14 +62,19 @@ def as_list(columns: Columns | None) -> list[str]:
     return [] if columns is None else [columns] if isinstance(columns, str) else list(columns)
 
 
-def macro_options(source: Source, target: str | None, options: Mapping[str, Any], known: Any = ModelOptions) -> dict[str, Any]:
+def macro_options(
+    source: Source, target: str | None, options: Mapping[str, Any], known: Any = ModelOptions
+) -> dict[str, Any]:
     """Check the names of ``options`` against the TypedDict ``known``, and add what ``source`` says of its columns."""
     names = sorted(known.__optional_keys__)
     for name in options.keys() - set(names):
         close = get_close_matches(name, names, n=1)
         remedy = f"did you mean {close[0]}?" if close else f"use any of {', '.join(names)}"
         raise KnnSqlError(f"there is no option {name!r}; {remedy}")
-    arguments = {"target": target, **options}
+    # A frame's column labels may be numbers, and weights may come as a pandas Series.
+    arguments = {"target": target if target is None else str(target), **options}
+    if hasattr(options.get("feature_weights"), "items"):
+        arguments["feature_weights"] = dict(options["feature_weights"].items())
     if source.codes:
         arguments["categorical"] = [*as_list(options.get("categorical")), *source.codes]
         if str(target).lower() in map(str.lower, source.codes):

@@ -51,6 +51,8 @@ class StoredModel(Connected):
             raise KnnSqlError(f"cannot save a model as {os.fspath(destination)!r}; end the file's name in .parquet")
 
     def _save_table(self, name: str, select: str, overwrite: bool) -> None:
+        if not name:
+            raise KnnSqlError("destination is ''; name a table or a .parquet file")
         [(table, exists)] = self._session.rows(*select_from("_knn_destination", name))
         if exists and not overwrite:
             raise KnnSqlError(f"the table {name!r} exists; choose another name, or replace it with overwrite=True")

@@ -51,9 +51,7 @@ class ValidationMethods(Connected):
             raise KnnSqlError(f"scoring is {scoring!r}, but it is only what tuning minimises; add tune=True")
         source = self._source(data, read)
         fitting = macro_options(source, target, options)
-        self._session.rows(
-            *select_from("_knn_fold_check", source, target, folds, seed, group, fitting.get("match_on"))
-        )
+        self._session.rows(*select_from("_knn_fold_check", source, target, folds, seed, group, fitting.get("match_on")))
         if group is not None and fitting.get("features") is None:
             fitting["exclude"] = [*as_list(fitting.get("exclude")), group]
         fitting["task"], positive = self._constants(source, fitting)

@@ -23,9 +23,7 @@ def rules(result: Result, *, top: int = 5, ax: Axes | None = None) -> Axes:
     ax = axes(ax, 7.5, 4.2 + 0.17 * len(named))
     drawn = found.iloc[::-1]  # the highest lift on top
     size = 28 if len(found) < 1000 else 8
-    dots = ax.scatter(
-        drawn.support, drawn.confidence, size, drawn.lift, cmap="viridis_r", alpha=0.85, linewidths=0
-    )
+    dots = ax.scatter(drawn.support, drawn.confidence, size, drawn.lift, cmap="viridis_r", alpha=0.85, linewidths=0)
     ax.figure.colorbar(dots, ax=ax, label="lift")
     ax.margins(0.1)
     # Most rules lie just above the least support, which a linear axis would squeeze into a stripe.
@@ -48,9 +46,7 @@ def rules(result: Result, *, top: int = 5, ax: Axes | None = None) -> Axes:
             bbox={"boxstyle": "circle,pad=0.15", "facecolor": "white", "linewidth": 0.5},
             arrowprops={"arrowstyle": "-", "linewidth": 0.5, "color": "black"},
         )
-        lines.append(
-            f"{place}  {_items(rule.antecedent)} → {_items(rule.consequent)}  (lift {rule.lift:.3g})"
-        )
+        lines.append(f"{place}  {_items(rule.antecedent)} → {_items(rule.consequent)}  (lift {rule.lift:.3g})")
     ax.annotate(
         "\n".join(lines),
         (0, 0),

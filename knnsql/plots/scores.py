@@ -16,9 +16,7 @@ def choose_k(result: Result, *, ax: Axes | None = None) -> Axes:
     scores = read(result, "model.choose_k()", ["k", "best"]).sort_values("k")
     ax = axes(ax, 6.4, 3.8)
     for name, colour in zip([name for name in _SCORES if name in scores], (BLUE, ORANGE), strict=False):
-        ax.plot(
-            scores.k, scores[name], color=colour, marker="." if len(scores) <= 50 else "", label=_SCORES[name]
-        )
+        ax.plot(scores.k, scores[name], color=colour, marker="." if len(scores) <= 50 else "", label=_SCORES[name])
     for best in scores.k[scores.best]:
         ax.axvline(best, color="dimgrey", linestyle=":", label=f"best k = {best}")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -30,14 +28,10 @@ def choose_k(result: Result, *, ax: Axes | None = None) -> Axes:
 
 def feature_weights(result: Result, *, top: int = 25, ax: Axes | None = None) -> Axes:
     """The ``top`` heaviest features, from ``db.feature_weights()`` or ``model.describe()``."""
-    weights = read(result, "db.feature_weights() or model.describe()", ["feature", "weight"]).dropna(
-        subset="weight"
-    )
+    weights = read(result, "db.feature_weights() or model.describe()", ["feature", "weight"]).dropna(subset="weight")
     shown = weights.sort_values(["weight", "feature"], ascending=[False, True]).head(top)
     ax = axes(ax, 6.4, 1.1 + 0.26 * len(shown))
-    bars = ax.barh(
-        range(len(shown)), shown.weight, color=BLUE, tick_label=[label(name) for name in shown.feature]
-    )
+    bars = ax.barh(range(len(shown)), shown.weight, color=BLUE, tick_label=[label(name) for name in shown.feature])
     ax.bar_label(bars, fmt="%.3g", padding=3, fontsize="small")
     ax.margins(x=0.12)
     cut = f": the heaviest {len(shown)} of {len(weights):,}" if len(shown) < len(weights) else ""
@@ -56,16 +50,12 @@ def confusion(result: Result, *, top: int = 30, ax: Axes | None = None) -> Axes:
     side = min(2.2 + 0.3 * len(names), 7.5) + 0.07 * max(map(len, names))
     ax = axes(ax, side + 1.2, side)
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    ax.figure.colorbar(
-        image, ax=ax, shrink=0.7, format=PercentFormatter(1), label="share of the actual class"
-    )
+    ax.figure.colorbar(image, ax=ax, shrink=0.7, format=PercentFormatter(1), label="share of the actual class")
     if len(names) <= _MOST_CLASSES_WITH_COUNTS:
         for row, column in zip(*np.nonzero(counts), strict=True):
             colour = "white" if shares[row, column] > 0.55 else "black"
             size = "medium" if len(names) <= 5 else "x-small"
-            ax.text(
-                column, row, f"{counts[row, column]:,}", ha="center", va="center", color=colour, fontsize=size
-            )
+            ax.text(column, row, f"{counts[row, column]:,}", ha="center", va="center", color=colour, fontsize=size)
     ax.set_yticks(range(len(names)), names)
     ax.set_xticks(range(len(names)), names)
     if max(map(len, names)) * len(names) > 30:

@@ -60,9 +60,7 @@ def _brief(value: object, width: int) -> str:
 
 def _draw_distances(ax: Axes, voters: pd.DataFrame) -> None:
     distances = voters.neighbor_distance.to_numpy()
-    parts = pd.DataFrame(
-        [{"voter": nth, **part} for nth, row in enumerate(voters.contributions) for part in row]
-    )
+    parts = pd.DataFrame([{"voter": nth, **part} for nth, row in enumerate(voters.contributions) for part in row])
     parts["length"] = parts.share.astype(float).fillna(0) * distances[parts.voter]
     totals = parts.groupby("feature").length.sum()
     named = totals[totals > 0].nlargest(len(_COLOURS)).index

@@ -121,12 +121,8 @@ def profile(session: Session, rows: str, names: Sequence[str]) -> dict[str, Prof
     if count < _HEAD_ROWS:
         return profiles
     # Naming a cell's form costs ten times as much as reading it, so only rows with something new are named.
-    usual = " AND ".join(
-        f"coalesce({_is_usual(column)}, {not column.complete})" for column in profiles.values()
-    )
-    return _profile(
-        session, f"FROM ({head}) WHERE {usual} UNION ALL FROM ({rows}) WHERE NOT ({usual})", names
-    )[0]
+    usual = " AND ".join(f"coalesce({_is_usual(column)}, {not column.complete})" for column in profiles.values())
+    return _profile(session, f"FROM ({head}) WHERE {usual} UNION ALL FROM ({rows}) WHERE NOT ({usual})", names)[0]
 
 
 def _profile(session: Session, rows: str, names: Sequence[str]) -> tuple[dict[str, Profile], int]:
@@ -180,9 +176,7 @@ def _form(cell: str) -> str:
     def matches(pattern: str) -> str:
         return f"regexp_full_match({cell}, {literal(pattern)})"
 
-    words = " ".join(
-        f"WHEN lower({cell}) IN {literal(spelt)} THEN '{form}'" for form, spelt in _WORDS.items()
-    )
+    words = " ".join(f"WHEN lower({cell}) IN {literal(spelt)} THEN '{form}'" for form, spelt in _WORDS.items())
     numeric = " ".join(f"WHEN {matches(pattern)} THEN '{form}'" for form, pattern in _NUMERIC_FORMS.items())
     known = [word for spelt in _WORDS.values() for word in spelt]
     return f"""CASE

@@ -39,12 +39,8 @@ def convert(session: Session, rows: str, context: Context) -> dict[str, Conversi
         elif column.name.lower() not in context.labels:
             _refuse_nearly_dates(column, context)
     # A column in which only one order works settles it for the whole file.
-    orders = {
-        _working(ways)[0] for _, ways in readings.values() if len(ways) == 2 and len(_working(ways)) == 1
-    }
-    return {
-        name: Conversion(_choose(column, ways, orders, context)) for name, (column, ways) in readings.items()
-    }
+    orders = {_working(ways)[0] for _, ways in readings.values() if len(ways) == 2 and len(_working(ways)) == 1}
+    return {name: Conversion(_choose(column, ways, orders, context)) for name, (column, ways) in readings.items()}
 
 
 def _stated(context: Context) -> list[str]:
@@ -78,19 +74,14 @@ def _readings(session: Session, rows: str, column: Profile, cells: str, context:
         FROM (SELECT {cells} AS cell, {parsed} FROM (SELECT DISTINCT {column.quoted} FROM ({rows})))
         WHERE cell IS NOT NULL""")
     readings = [
-        _Reading(way if timed else f"{way}::DATE", failure)
-        for way, failure in zip(ways, failures, strict=True)
+        _Reading(way if timed else f"{way}::DATE", failure) for way, failure in zip(ways, failures, strict=True)
     ]
     return readings if differ else readings[:1]
 
 
 def _type(column: Profile) -> str:
     return (
-        "TIMESTAMPTZ"
-        if "zoned_timestamp" in column.forms
-        else "TIMESTAMP"
-        if "timestamp" in column.forms
-        else "DATE"
+        "TIMESTAMPTZ" if "zoned_timestamp" in column.forms else "TIMESTAMP" if "timestamp" in column.forms else "DATE"
     )
 
 

@@ -85,9 +85,7 @@ def _select(session: Session, files: Sequence[str], read: ReadOptions, labels: S
     dropped = [identifier(name) for name in first.unnamed if not profiles[name].forms]
     changes = []
     for column in untyped:
-        found = (
-            dates.get(column.name) or csv_types.number(column, context) or csv_types.other(column, context)
-        )
+        found = dates.get(column.name) or csv_types.number(column, context) or csv_types.other(column, context)
         if found.cells == column.quoted:  # The reader converts clean cells faster than a cast does.
             types[column.name.lower()] = found.type or "VARCHAR"
         elif column.quoted not in dropped:
@@ -116,9 +114,7 @@ def _stated_types(read: ReadOptions, names: Sequence[str]) -> dict[str, object]:
     if isinstance(types, list | tuple):
         types = dict(zip(names, types, strict=False))
     if not isinstance(types, Mapping):
-        raise KnnSqlError(
-            f"the reader option types is {types!r}; write it as in {remedy('types', {'zip': 'VARCHAR'})}"
-        )
+        raise KnnSqlError(f"the reader option types is {types!r}; write it as in {remedy('types', {'zip': 'VARCHAR'})}")
     for name in types:
         if str(name).lower() not in map(str.lower, names):
             raise KnnSqlError(f"the reader option types names {name!r}, but the file has no such column")

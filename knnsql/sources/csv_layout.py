@@ -71,8 +71,7 @@ def of_files(session: Session, files: Sequence[str], read: ReadOptions) -> dict[
         return not first.skip and not first.new_line and top == [first.names] != below
 
     return {
-        file: first if file == files[0] or like_first(file) else _find(session, file, dialect, read)
-        for file in files
+        file: first if file == files[0] or like_first(file) else _find(session, file, dialect, read) for file in files
     }
 
 
@@ -177,9 +176,7 @@ def _refuse_doubtful_title(file: str, above: list[Row], table: list[Row], skip: 
 def _names(header: Row, body: list[Row], read: ReadOptions) -> Row:
     given = read.get("names", ())
     if not isinstance(given, list | tuple):
-        raise KnnSqlError(
-            f"the reader option names is {given!r}; use a list, as in {remedy('names', ['a', 'b'])}"
-        )
+        raise KnnSqlError(f"the reader option names is {given!r}; use a list, as in {remedy('names', ['a', 'b'])}")
     names = (*map(str, given), *header[len(given) :])
     # A delimiter at the end of each line makes no column.
     while any(header) and not names[-1] and not any(any(row[len(names) - 1 :]) for row in body):

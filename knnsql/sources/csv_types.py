@@ -109,9 +109,7 @@ def other(column: Profile, context: Context) -> Conversion:
 
 
 def _decimal_mark(column: Profile, context: Context) -> str:
-    stated = context.read.get("decimal_separator") or {",": ".", ".": ","}.get(
-        str(context.read.get("thousands"))
-    )
+    stated = context.read.get("decimal_separator") or {",": ".", ".": ","}.get(str(context.read.get("thousands")))
     shown = _marks(column)
     if stated and shown <= {stated}:
         return str(stated)

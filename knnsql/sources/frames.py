@@ -86,7 +86,9 @@ def _scannable(frame: "pd.DataFrame") -> "pd.DataFrame":
     if not len(frame.columns):
         raise KnnSqlError("the data frame has no columns; pass one that has")
     refuse_repeated(map(str, frame.columns), "the data frame")
-    frame = frame.copy(deep=False)
+    # An index called id is the key. Any other would turn into a feature that nobody asked for.
+    is_key = str(frame.index.name).lower() == "id" and "id" not in {str(name).lower() for name in frame.columns}
+    frame = frame.reset_index() if is_key else frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind in "Oc" or dtype.name.startswith("Sparse"):
             frame.isetitem(position, _scannable_column(frame.iloc[:, position]).array)

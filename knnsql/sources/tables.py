@@ -7,7 +7,7 @@ from knnsql.quoting import identifier, literal
 from knnsql.session import Session, Source
 
 _VISIBLE = """
-    SELECT table_name FROM (
+    SELECT database_name, schema_name, table_name FROM (
         SELECT database_name, schema_name, table_name FROM duckdb_tables()
         UNION ALL
         SELECT database_name, schema_name, view_name FROM duckdb_views() WHERE NOT internal
@@ -29,9 +29,17 @@ def find(session: Session, name: str) -> Source | None:
     return Source(name) if _binds(session, name) else None
 
 
+def qualified(session: Session, name: str) -> str | None:
+    """The full name of the table that ``name`` means now, so that a later USE cannot make it mean another."""
+    found = session.rows(f"""
+        {_VISIBLE} AND lower(table_name) = lower({literal(name)})
+        ORDER BY (database_name = 'temp', database_name = current_database(), schema_name = current_schema()) DESC""")
+    return ".".join(map(identifier, found[0])) if found else None
+
+
 def suggestion(session: Session, name: str) -> str | None:
     """The table whose name is closest to a mistyped one."""
-    names = [table for (table,) in session.rows(_VISIBLE)]
+    names = [table for *_, table in session.rows(_VISIBLE)]
     return next(iter(difflib.get_close_matches(name, names, n=1)), None)
 
 

@@ -35,9 +35,7 @@ def choose(requests: Any, numbers: Any, categories: Any, labels: Any, threads: A
                 header = chosen_header(request, rows, workers, advance)
             headers.append(json.dumps(header, allow_nan=False).encode())
         except (AttributeError, LookupError, TypeError, ValueError) as error:
-            raise KnnSqlError(
-                f"the request does not describe the sample ({error!r}); use knn_tune"
-            ) from error
+            raise KnnSqlError(f"the request does not describe the sample ({error!r}); use knn_tune") from error
     # From buffers, since ``pa.array`` imports pandas, which takes longer than a small job.
     offsets = np.cumsum([0, *map(len, headers)], dtype=np.int32)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(headers))]
@@ -56,15 +54,8 @@ def _rows(numbers: Any, categories: Any, labels: Any) -> "Rows":
     if not (numbers.is_valid and categories.is_valid and labels.is_valid and len(labels)):
         raise KnnSqlError("the sample is NULL or empty; give lists of numbers, categories and labels")
     count = len(labels)
-    if (
-        len(numbers) % count
-        or len(categories) % count
-        or numbers.values.null_count
-        or labels.values.null_count
-    ):
-        raise KnnSqlError(
-            f"the sample has {count} labels; give as many whole rows, with NaN for a missing number"
-        )
+    if len(numbers) % count or len(categories) % count or numbers.values.null_count or labels.values.null_count:
+        raise KnnSqlError(f"the sample has {count} labels; give as many whole rows, with NaN for a missing number")
     encoded = categories.values.dictionary_encode(null_encoding="encode")
     rows = Rows(
         array(numbers.values, float).reshape(count, len(numbers) // count),

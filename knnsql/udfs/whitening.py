@@ -17,8 +17,12 @@ def whitening_matrix(triangles: Any, radii: Any) -> Any:
     for listed, radius in zip(triangles.to_pylist(), radii.to_pylist(), strict=True):
         triangle, scales = np.array(listed or [], float), np.array(radius or [], float)
         rows, columns = np.tril_indices(len(scales))
-        if len(triangle) != len(rows) or not (np.isfinite(triangle).all() and np.isfinite(scales).all() and (scales > 0).all()):
-            raise KnnSqlError("whitening needs the finite lower triangle of a matrix, and a positive radius for each row")
+        if len(triangle) != len(rows) or not (
+            np.isfinite(triangle).all() and np.isfinite(scales).all() and (scales > 0).all()
+        ):
+            raise KnnSqlError(
+                "whitening needs the finite lower triangle of a matrix, and a positive radius for each row"
+            )
         covariance = np.zeros((len(scales), len(scales)))
         covariance[rows, columns] = covariance[columns, rows] = triangle
         matrices.append(whitening(covariance, scales).tolist())

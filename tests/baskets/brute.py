@@ -54,10 +54,7 @@ def rules(
                 and sure / base >= Fraction(str(min_lift))
                 and (antecedent_in is None or set(antecedent) <= set(antecedent_in))
                 and (consequent_in is None or set(consequent) <= set(consequent_in))
-                and (
-                    redundant
-                    or all(confidence(part, consequent) < sure for part in [*subsets(antecedent)][:-1])
-                )
+                and (redundant or all(confidence(part, consequent) < sure for part in [*subsets(antecedent)][:-1]))
             ):
                 support = Fraction(count, total)
                 leverage = support - base * counts[antecedent] / total
@@ -85,9 +82,7 @@ def random_baskets(seed):
 def store(con, baskets, name="lines", seed=0):
     """Create a table of (basket, item) in shuffled order, with a NULL item for an empty basket."""
     lines = [(number, item) for number, basket in enumerate(baskets, 1) for item in basket or [None]]
-    numbers, items = zip(
-        *(lines[i] for i in np.random.default_rng(seed).permutation(len(lines))), strict=True
-    )
+    numbers, items = zip(*(lines[i] for i in np.random.default_rng(seed).permutation(len(lines))), strict=True)
     con.execute(
         f"CREATE OR REPLACE TABLE {name} AS "
         f"SELECT unnest({literal(numbers)}) AS basket, unnest({literal(items)}) AS item"

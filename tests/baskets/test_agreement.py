@@ -17,9 +17,7 @@ def as_lists(lists):
 
 def as_pairs(counted):
     (starts, values), counts = counted
-    return [
-        (tuple(values[a:b].tolist()), n) for a, b, n in zip(starts, starts[1:], counts.tolist(), strict=False)
-    ]
+    return [(tuple(values[a:b].tolist()), n) for a, b, n in zip(starts, starts[1:], counts.tolist(), strict=False)]
 
 
 @pytest.fixture(params=["interpreted", "compiled"])

@@ -86,9 +86,7 @@ def test_rules_are_whole_or_refused_at_any_working_limit(con, options):
     """Filters apply after the search, so a search that stopped short could otherwise pass unnoticed."""
     brute.store(con, [list(range(5)), [9]])
     whole = brute.mine(con, "apriori_rules", **options)
-    temporary = (
-        "TEMP" if con.sql("FROM duckdb_functions() WHERE function_name = '_apriori_mine'").fetchall() else ""
-    )
+    temporary = "TEMP" if con.sql("FROM duckdb_functions() WHERE function_name = '_apriori_mine'").fetchall() else ""
     for limit in (40, 74, 90, 140):
         con.execute(f"CREATE OR REPLACE {temporary} MACRO _apriori_working_limit(max_results) AS {limit}")
         try:
@@ -110,9 +108,7 @@ def test_nothing_frequent_gives_the_usual_columns(con, where):
         ("count", "BIGINT"),
         ("support", "DOUBLE"),
     ]
-    assert (
-        " ".join(rules.columns) == "antecedent consequent count support confidence lift leverage conviction"
-    )
+    assert " ".join(rules.columns) == "antecedent consequent count support confidence lift leverage conviction"
 
 
 @pytest.mark.parametrize(
@@ -151,9 +147,7 @@ def test_bad_arguments_are_named(con, macro, options, message):
 
 @pytest.mark.parametrize("missing", ["NULL", "'nan'::DOUBLE"])
 def test_a_missing_basket_is_refused(con, missing):
-    con.execute(
-        f"CREATE TABLE lines AS FROM (VALUES (1, 'a'), (1, 'b'), ({missing}, NULL)) AS t(basket, item)"
-    )
+    con.execute(f"CREATE TABLE lines AS FROM (VALUES (1, 'a'), (1, 'b'), ({missing}, NULL)) AS t(basket, item)")
     with pytest.raises(duckdb.Error, match='knnsql: basket column "basket" is NULL'):
         brute.mine(con, "apriori_itemsets")
 

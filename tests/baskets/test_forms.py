@@ -122,10 +122,7 @@ def test_two_thousand_columns(con):
 )
 def test_names_stay_names(con, table, basket, item):
     brute.store(con, [["a", "b"], ["a"], ["c"]], name="plain")
-    con.execute(
-        f"CREATE TABLE {table} AS SELECT item AS {identifier(item)}, "
-        f"basket AS {identifier(basket)} FROM plain"
-    )
+    con.execute(f"CREATE TABLE {table} AS SELECT item AS {identifier(item)}, basket AS {identifier(basket)} FROM plain")
     for macro in ("apriori_itemsets", "apriori_rules"):
         assert brute.mine(con, macro, table, basket=basket.lower(), item=item.upper()) == brute.mine(
             con, macro, "plain"
@@ -133,9 +130,7 @@ def test_names_stay_names(con, table, basket, item):
 
 
 def test_data_that_changes_at_each_reading_is_read_once(con):
-    con.execute(
-        "CREATE VIEW lines AS SELECT i AS basket, 'a' AS item FROM range(5000) AS t(i) WHERE random() < 0.5"
-    )
+    con.execute("CREATE VIEW lines AS SELECT i AS basket, 'a' AS item FROM range(5000) AS t(i) WHERE random() < 0.5")
     assert [row[2] for row in brute.mine(con, "apriori_itemsets")] == [1]
 
 

@@ -16,9 +16,7 @@ LINES = ["--basket", "order_id", "--item", "product"]
 
 
 def python(script):
-    done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, timeout=120, check=False
-    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120, check=False)
     assert done.returncode == 0, done.stderr
     return done.stdout.split()
 
@@ -28,9 +26,7 @@ def test_commands_give_what_the_facade_gives(db, tmp_path):
     assert main(["itemsets", ORDERS, *LINES, "--kind", "closed", "--min-count", "30", "-o", output]) == 0
     expected = db.itemsets(ORDERS, "order_id", "product", kind="closed", min_count=30)
     assert db.con.read_parquet(output).fetchall() == expected.fetchall() != []
-    assert (
-        main(["rules", ORDERS, *LINES, "--consequent-in", "milk,eggs", "--no-redundant", "-o", output]) == 0
-    )
+    assert main(["rules", ORDERS, *LINES, "--consequent-in", "milk,eggs", "--no-redundant", "-o", output]) == 0
     expected = db.rules(ORDERS, "order_id", "product", consequent_in=["milk", "eggs"], redundant=False)
     assert db.con.read_parquet(output).fetchall() == expected.fetchall() != []
 

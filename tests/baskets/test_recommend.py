@@ -33,9 +33,7 @@ def test_agrees_with_brute_force(con, seed):
         "min_count := 2, min_confidence := 0.2)"
     )
     expected = list(recommend(con.sql("FROM rules").fetchall(), carts, 1 + seed))
-    result = con.sql(
-        f"FROM apriori_recommend('rules', 'carts', basket := 'basket', item := 'item', n := {1 + seed})"
-    )
+    result = con.sql(f"FROM apriori_recommend('rules', 'carts', basket := 'basket', item := 'item', n := {1 + seed})")
     assert result.columns == ["basket", "rank", "item", "confidence", "lift", "because"]
     assert expected
     assert result.fetchall() == expected
@@ -69,9 +67,7 @@ def test_items_are_converted_to_the_type_in_the_rules(con, rule_items, cart_item
         CREATE TABLE rules AS FROM apriori_rules('bought', item := 'items');
         CREATE TABLE cart AS SELECT [{cart_items}] AS items;
     """)
-    assert con.sql("SELECT item FROM apriori_recommend('rules', 'cart', item := 'items')").fetchall() == [
-        (offered,)
-    ]
+    assert con.sql("SELECT item FROM apriori_recommend('rules', 'cart', item := 'items')").fetchall() == [(offered,)]
 
 
 @pytest.mark.parametrize(

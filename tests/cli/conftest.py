@@ -42,9 +42,7 @@ def folder(tmp_path, monkeypatch):
     # The textbook's ten patients, and the one to classify.
     ages = [45, 41, 46, 48, 46, 48, 49, 41, 49, 43]
     cholesterol = [297, 172, 202, 193, 243, 256, 212, 289, 271, 315]
-    lines = [
-        ",".join(map(str, row)) for row in zip(range(1, 11), ages, cholesterol, "FVVVFVVVFF", strict=True)
-    ]
+    lines = [",".join(map(str, row)) for row in zip(range(1, 11), ages, cholesterol, "FVVVFVVVFF", strict=True)]
     (tmp_path / "patients.csv").write_text("\n".join(["id,age,cholesterol,disease", *lines, ""]))
     (tmp_path / "new.csv").write_text("id,age,cholesterol\n11,45,225\n")
     monkeypatch.chdir(tmp_path)

@@ -43,24 +43,22 @@ SAME_AS_FACADE = {
     "neighbors patients.csv -k 2 --max-distance 0.5": lambda db: db.fit("patients.csv").neighbors(
         k=2, max_distance=0.5
     ),
-    "explain patients.csv new.csv -t disease": lambda db: db.fit("patients.csv", "disease").explain(
-        "new.csv"
-    ),
+    "explain patients.csv new.csv -t disease": lambda db: db.fit("patients.csv", "disease").explain("new.csv"),
     "outliers patients.csv -k 3": lambda db: db.fit("patients.csv", k=3).outliers(),
     "describe patients.csv -t disease": lambda db: db.fit("patients.csv", "disease").describe(),
     "evaluate patients.csv -t disease": lambda db: db.fit("patients.csv", "disease").evaluate(),
-    "evaluate patients.csv patients.csv -t disease --confusion": lambda db: db.fit(
-        "patients.csv", "disease"
-    ).confusion("patients.csv"),
+    "evaluate patients.csv patients.csv -t disease --confusion": lambda db: db.fit("patients.csv", "disease").confusion(
+        "patients.csv"
+    ),
     "evaluate patients.csv -t disease -k 3 --folds 2 --seed 4": lambda db: db.cross_validate(
         "patients.csv", target="disease", k=3, folds=2, seed=4
     ),
     "evaluate patients.csv -t disease --feature-weights chi2": lambda db: db.cross_validate(
         "patients.csv", target="disease", feature_weights="chi2"
     ),
-    "choose-k patients.csv -t disease --max-k 4 --scoring error": lambda db: db.fit(
-        "patients.csv", "disease"
-    ).choose_k(max_k=4, scoring="error"),
+    "choose-k patients.csv -t disease --max-k 4 --scoring error": lambda db: db.fit("patients.csv", "disease").choose_k(
+        max_k=4, scoring="error"
+    ),
     "weights customers.csv -t churned --min-support 0.2 --exclude age": lambda db: db.feature_weights(
         "customers.csv", target="churned", min_support=0.2, exclude="age"
     ),
@@ -113,9 +111,7 @@ def test_messy_files_give_the_clean_files_predictions(run):
 
     train, new = Path("customers.csv").read_text(), Path("new_customers.csv").read_text()
     brazilian = train.replace(",", ";").replace(".", ",")
-    Path("train.csv").write_text(
-        "\ufeffClientes;;;\n" + brazilian + ";;;\n", encoding="utf-8", newline="\r\n"
-    )
+    Path("train.csv").write_text("\ufeffClientes;;;\n" + brazilian + ";;;\n", encoding="utf-8", newline="\r\n")
     header, _, body = new.partition("\n")
     body = body.replace("true", "yes").replace("false", "no")
     Path("asked.csv").write_text(header.upper().replace(",", " \t") + "\n" + body.replace(",", "\t"))

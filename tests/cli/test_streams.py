@@ -27,9 +27,7 @@ def in_terminal(command, **streams):
             shown.extend(os.read(screen, 4096))
         return shown.decode(errors="replace")
 
-    with subprocess.Popen(
-        [*KNNSQL, *command.split()], **{"stdout": terminal, "stderr": terminal, **streams}
-    ) as job:
+    with subprocess.Popen([*KNNSQL, *command.split()], **{"stdout": terminal, "stderr": terminal, **streams}) as job:
         os.close(terminal)
         try:
             yield job, read_until
@@ -100,9 +98,7 @@ def test_a_closed_pipe_ends_quietly(command):
 
 
 def test_a_small_job_imports_neither_numba_nor_pandas():
-    program = (
-        f"import sys, knnsql.cli; knnsql.cli.main({PREDICT.split()}); print(*sys.modules, file=sys.stderr)"
-    )
+    program = f"import sys, knnsql.cli; knnsql.cli.main({PREDICT.split()}); print(*sys.modules, file=sys.stderr)"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert "prediction" in done.stdout
     assert not {"numba", "pandas", "matplotlib"} & set(done.stderr.split())

@@ -71,9 +71,7 @@ def test_amounts_full_of_ties_and_groups_smaller_than_k(con, vote, scoring, matc
 def test_the_bayes_vote_is_trained_anew_for_each_k(con):
     train = mixed(40, 7)
     store(con, train=train)
-    con.execute(
-        "CREATE TABLE m AS FROM knn_fit('train', target := 'y', exclude := 'amount', vote := 'bayes')"
-    )
+    con.execute("CREATE TABLE m AS FROM knn_fit('train', target := 'y', exclude := 'amount', vote := 'bayes')")
     expected = [np.mean(list(map(brier, bayes(train, None, FEATURES, k), train["y"]))) for k in KS]
     np.testing.assert_allclose(con.sql("FROM knn_choose_k('m', max_k := 12)").df()["brier"], expected)
 

@@ -72,9 +72,7 @@ def test_noise_scores_at_chance(db, options):
 
 def test_a_group_stays_in_one_fold(db):
     random = np.random.default_rng(5)
-    people = pd.DataFrame(
-        {"x": random.random(80), "y": np.arange(80) % 2, "Who": [f"p{i}" for i in range(80)]}
-    )
+    people = pd.DataFrame({"x": random.random(80), "y": np.arange(80) % 2, "Who": [f"p{i}" for i in range(80)]})
     visits = people.loc[people.index.repeat(random.integers(3, 6, 80))].reset_index(drop=True)
     dealt = folds(db, visits, group="'who'")
     assert (dealt.groupby("Who")["fold"].nunique() == 1).all()

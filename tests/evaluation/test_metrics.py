@@ -177,9 +177,7 @@ def test_a_learned_model_is_not_scored_on_its_own_rows(con, macro):
     ],
 )
 def test_bad_input_is_refused(db, macro, target, test, message):
-    db.con.execute(
-        f"CREATE TABLE train AS FROM (VALUES (1, 0), (5, 1)) AS v(x, y); CREATE TABLE test AS {test}"
-    )
+    db.con.execute(f"CREATE TABLE train AS FROM (VALUES (1, 0), (5, 1)) AS v(x, y); CREATE TABLE test AS {test}")
     db.con.execute(f"CREATE TABLE m AS FROM knn_fit('train', target := {target}, k := 1)")
     with pytest.raises(duckdb.Error, match=f"knnsql: .*{message}"):
         db.con.sql(f"FROM {macro}('m', 'test')").fetchall()

@@ -110,12 +110,7 @@ def test_the_axes_of_one_feature_are_added_together(con):
 
 @pytest.mark.parametrize("metric", ["chebyshev", "cosine"])
 def test_metrics_that_do_not_add_up_show_values_only(db, metric):
-    parts = (
-        db.fit(people(30, missing=0), "left", features=FEATURES, metric=metric)
-        .explain()
-        .df()
-        .contributions[0]
-    )
+    parts = db.fit(people(30, missing=0), "left", features=FEATURES, metric=metric).explain().df().contributions[0]
     assert shares_by_feature(parts) == dict.fromkeys(FEATURES)
     assert all(part["value"] for part in parts)
 
@@ -123,9 +118,7 @@ def test_metrics_that_do_not_add_up_show_values_only(db, metric):
 def test_an_exact_match_has_no_shares_and_a_row_with_no_voter_is_kept(con):
     store(con, train=pd.DataFrame({"x": [1.0, 2.0], "y": ["a", "b"]}), q=pd.DataFrame({"x": [None, 1.0]}))
     fit(con, "target := 'y', k := 1")
-    rows = con.sql(
-        "SELECT x, n_neighbor_rank, n_contributions[1].share FROM knn_explain('m', 'q', prefix := 'n_')"
-    )
+    rows = con.sql("SELECT x, n_neighbor_rank, n_contributions[1].share FROM knn_explain('m', 'q', prefix := 'n_')")
     assert rows.fetchall() == [(None, None, None), (1.0, 1, 0.0)]
 
 
@@ -138,9 +131,7 @@ def test_the_shares_of_a_tuned_model_add_up(db):
     model = db.tune(people(120), "left", features=FEATURES)
     new = people(8, seed=1)
     explained = model.explain(new).df()
-    yes = (
-        (explained.vote_share * (explained.neighbor_target == "yes")).groupby(explained.id, sort=False).sum()
-    )
+    yes = (explained.vote_share * (explained.neighbor_target == "yes")).groupby(explained.id, sort=False).sum()
     np.testing.assert_allclose(yes, model.predict(new).select("probabilities['yes'] AS yes").df().yes)
     shares = pd.DataFrame(map(shares_by_feature, explained.contributions))
     assert set(shares) == set(FEATURES)

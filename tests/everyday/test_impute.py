@@ -123,9 +123,7 @@ def test_one_new_row_takes_the_types_that_its_gaps_cannot_show(db):
     ],
 )
 def test_refusals(con, call, message):
-    con.execute(
-        "CREATE TABLE t AS SELECT 1 AS x, 1000 AS v; CREATE TABLE narrow AS SELECT 1 AS x, NULL::TINYINT AS v"
-    )
+    con.execute("CREATE TABLE t AS SELECT 1 AS x, 1000 AS v; CREATE TABLE narrow AS SELECT 1 AS x, NULL::TINYINT AS v")
     with pytest.raises(duckdb.Error, match=f"knnsql: {message}"):
         con.sql(f"FROM knn_impute({call})").fetchall()
 

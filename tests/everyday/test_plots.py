@@ -41,9 +41,7 @@ def test_feature_weights_are_cut_to_the_heaviest_and_names_stay_text(ax):
 
 
 def test_confusion_shades_by_row_and_pools_rare_classes(ax):
-    pairs = pd.DataFrame(
-        {"actual": [2, 2, 10, 5, 7], "predicted": [2, 10, 10, 2, 5], "count": [6, 2, 4, 1, 1]}
-    )
+    pairs = pd.DataFrame({"actual": [2, 2, 10, 5, 7], "predicted": [2, 10, 10, 2, 5], "count": [6, 2, 4, 1, 1]})
     plots.confusion(pairs, top=2, ax=ax)
     assert texts(ax.get_yticklabels()) == ["2", "10", "(2 others)"]
     np.testing.assert_allclose(ax.images[0].get_array(), [[0.75, 0.25, 0], [0, 1, 0], [0.5, 0, 0.5]])

@@ -45,9 +45,7 @@ def test_a_raw_frame_gets_the_answers_of_the_facade_after_pickling(db):
 
 def test_grid_search_over_a_pipeline_that_hands_on_an_array_of_objects():
     train = people(90, missing=0)
-    pipeline = make_pipeline(
-        make_column_transformer(("passthrough", ["age", "plan"])), KNeighborsClassifier()
-    )
+    pipeline = make_pipeline(make_column_transformer(("passthrough", ["age", "plan"])), KNeighborsClassifier())
     grid = {"kneighborsclassifier__feature_weights": [{"x1": 0}, {"x0": 0}]}
     search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(train, train["left"])
     assert search.best_index_ == 1  # the plan tells who left, and the age does not

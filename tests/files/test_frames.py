@@ -112,9 +112,7 @@ def test_a_relation_stays_lazy_and_sees_uncommitted_rows(session, load):
 
 
 def test_a_relation_with_parameters(session, load):
-    assert load(session.con.sql("SELECT $1 AS x, $2 AS y", params=[1, "o'hare"])).fetchall() == [
-        (1, "o'hare")
-    ]
+    assert load(session.con.sql("SELECT $1 AS x, $2 AS y", params=[1, "o'hare"])).fetchall() == [(1, "o'hare")]
 
 
 @pytest.mark.parametrize("elsewhere", [lambda con: duckdb.connect(), lambda con: con.cursor()])

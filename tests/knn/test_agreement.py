@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from knn_checks import ask, check_amounts, check_classes, check_neighbors, fit, tied_table
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
-
-from knn_checks import ask, check_amounts, check_classes, check_neighbors, fit, tied_table
 
 WEIGHTS = {"n0": 4, "n1": 0.25, "c0": 0.5}
 OPTIONS = {
@@ -44,7 +43,10 @@ def test_both_twins_match_the_oracle_on_ties_and_nulls(twin, request, name):
 @pytest.mark.parametrize("vote", ["uniform", "distance", "softmax"])
 def test_votes_among_crowds_of_identical_rows(engine, vote):
     rng = np.random.default_rng(1)
-    train, queries = tied_table(rng, 120, numbers=1, categories=1), tied_table(rng, 20, numbers=1, categories=1, values=8)
+    train, queries = (
+        tied_table(rng, 120, numbers=1, categories=1),
+        tied_table(rng, 20, numbers=1, categories=1, values=8),
+    )
     check_classes(engine, train, None, 9, vote=vote, balanced=vote == "distance")
     check_amounts(engine, train, queries if vote == "softmax" else None, 9, vote=vote)
 
@@ -106,7 +108,9 @@ def test_row_order_column_order_and_threads_change_no_bit(twin, target):
         twin.execute(f"SET threads = {threads}")
         fit(twin, train, target, scale="zscore", vote="distance")
         answers.append(sorted(ask(twin, "knn_predict", queries, "id, COLUMNS('^(pr|spread)')")))
-        train, queries = (frame.sample(frac=1, random_state=rng)[rng.permutation(frame.columns)] for frame in (train, queries))
+        train, queries = (
+            frame.sample(frac=1, random_state=rng)[rng.permutation(frame.columns)] for frame in (train, queries)
+        )
     assert answers[0] == answers[1] == answers[2]
 
 
@@ -114,9 +118,17 @@ def test_row_order_column_order_and_threads_change_no_bit(twin, target):
 def test_without_ties_answers_are_scikit_learns(twin, metric, weights):
     rng = np.random.default_rng(6)
     train, queries = (tied_table(rng, rows, missing=0, values=10**9) for rows in (300, 60))
-    scaler, encoder = MinMaxScaler().fit(train.filter(regex="^n")), OneHotEncoder().fit(train.filter(regex="^c"))
+    scaler, encoder = (
+        MinMaxScaler().fit(train.filter(regex="^n")),
+        OneHotEncoder().fit(train.filter(regex="^c")),
+    )
     x, q = (
-        np.hstack([scaler.transform(frame.filter(regex="^n")), encoder.transform(frame.filter(regex="^c")).toarray()])
+        np.hstack(
+            [
+                scaler.transform(frame.filter(regex="^n")),
+                encoder.transform(frame.filter(regex="^c")).toarray(),
+            ]
+        )
         for frame in (train, queries)
     )
     fit(twin, train, "label", metric=metric, vote=weights)

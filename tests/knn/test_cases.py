@@ -4,9 +4,9 @@ import math
 
 import duckdb
 import pytest
+from clients import duckdb_cli
 
 import knnsql
-from clients import duckdb_cli
 from knnsql import quoting
 
 PATIENTS = """
@@ -19,7 +19,9 @@ BIG = 1_800_000_000
 
 
 def values(columns, *rows):
-    return f"FROM (VALUES {', '.join('(' + ', '.join(map(quoting.literal, row)) + ')' for row in rows)}) AS t({columns})"
+    return (
+        f"FROM (VALUES {', '.join('(' + ', '.join(map(quoting.literal, row)) + ')' for row in rows)}) AS t({columns})"
+    )
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +43,8 @@ def run(request, installed):
 
     def through_sql(train, queries, method, columns, **options):
         sql = f"""
-            WITH train AS ({train}), queries AS ({queries or train}), model AS (FROM {quoting.call("knn_fit", "train", **options)})
+            WITH train AS ({train}), queries AS ({queries or train}),
+                model AS (FROM {quoting.call("knn_fit", "train", **options)})
             SELECT {columns} FROM knn_{method}('model', {"'queries'" if queries else "NULL"})
         """
         if request.param == "client":
@@ -57,11 +60,29 @@ def refused(pattern):
 
 
 def test_textbook_example(run):
-    ranked = run(PATIENTS, NEW_PATIENT, "neighbors", "neighbor_key, neighbor_distance", target="disease", k=10, scale="minmax")
+    ranked = run(
+        PATIENTS,
+        NEW_PATIENT,
+        "neighbors",
+        "neighbor_key, neighbor_distance",
+        target="disease",
+        k=10,
+        scale="minmax",
+    )
     assert [key for key, _ in ranked] == [5, 3, 6, 4, 1, 7, 9, 2, 8, 10]
     assert [distance for _, distance in ranked[:3]] == pytest.approx([0.1774, 0.2037, 0.4332], abs=5e-5)
-    assert run(PATIENTS, NEW_PATIENT, "predict", "prediction, probability", target="disease", k=3, scale="minmax") == [("V", pytest.approx(2 / 3))]
-    ranked = run(PATIENTS, NEW_PATIENT, "neighbors", "neighbor_key, round(neighbor_distance, 4)", target="disease", k=3, scale="zscore")
+    assert run(PATIENTS, NEW_PATIENT, "predict", "prediction, probability", target="disease", k=3, scale="minmax") == [
+        ("V", pytest.approx(2 / 3))
+    ]
+    ranked = run(
+        PATIENTS,
+        NEW_PATIENT,
+        "neighbors",
+        "neighbor_key, round(neighbor_distance, 4)",
+        target="disease",
+        k=3,
+        scale="zscore",
+    )
     assert ranked == [(5, 0.4934), (3, 0.5745), (6, 1.1686)]
 
 
@@ -73,22 +94,33 @@ def test_a_column_that_counts_the_rows_is_refused(run):
 @pytest.mark.parametrize("step", [1, -1])
 def test_a_tie_for_the_last_place_is_shared(run, step):
     train = values("x, y", *[(8, "a"), (12, "b"), (12, "b"), (30, "a")][::step])
-    assert run(train, "SELECT 10 AS x", "predict", "prediction, probability", target="y", k=1) == [("b", pytest.approx(2 / 3))]
+    assert run(train, "SELECT 10 AS x", "predict", "prediction, probability", target="y", k=1) == [
+        ("b", pytest.approx(2 / 3))
+    ]
 
 
 @pytest.mark.parametrize(("near", "far"), [("stay", "leave"), ("a", "z")])
 def test_a_tied_vote_goes_to_the_nearest(run, near, far):
-    assert run(values("x, y", (1, near), (4, far)), "SELECT 0 AS x", "predict", "prediction", target="y", k=2) == [(near,)]
+    assert run(values("x, y", (1, near), (4, far)), "SELECT 0 AS x", "predict", "prediction", target="y", k=2) == [
+        (near,)
+    ]
 
 
 def test_large_values_do_not_cancel(run):
     train = values("x", (BIG + 3,), (BIG + 1,), (BIG + 7,))
-    assert run(train, f"SELECT {BIG} AS x", "neighbors", "neighbor_key, neighbor_distance", k=3) == [(2, 1), (1, 3), (3, 7)]
+    assert run(train, f"SELECT {BIG} AS x", "neighbors", "neighbor_key, neighbor_distance", k=3) == [
+        (2, 1),
+        (1, 3),
+        (3, 7),
+    ]
 
 
 def test_large_values_do_not_cancel_among_many_rows(db):
     others = ", ".join(f"CASE WHEN i < 3 THEN 0 ELSE hash(i, {j}) % 1000 END AS x{j}" for j in range(19))
-    db.sql(f"CREATE TABLE train AS SELECT coalesce({BIG} + [3, 1, 7][i + 1], hash(i) % {2 * BIG})::DOUBLE AS x, {others} FROM range(100000) t(i)")
+    db.sql(
+        f"CREATE TABLE train AS SELECT coalesce({BIG} + [3, 1, 7][i + 1], hash(i) % {2 * BIG})::DOUBLE AS x,"
+        f" {others} FROM range(100000) t(i)"
+    )
     found = db.fit("train", k=3, scale="none").neighbors(db.sql(f"SELECT * REPLACE ({BIG} AS x) FROM train LIMIT 1"))
     assert found.project("neighbor_key, neighbor_distance").fetchall() == [(2, 1), (1, 3), (3, 7)]
 
@@ -119,7 +151,10 @@ def test_nulls_drop_no_query(run):
 
 def test_weights_stand_outside_the_power(run):
     train, query = values("a, b", (1, 0), (0, 3)), "SELECT 0 AS a, 0 AS b"
-    assert run(train, query, "neighbors", "neighbor_distance", k=2, feature_weights={"a": 4, "b": 1}) == [(2,), (3,)]
+    assert run(train, query, "neighbors", "neighbor_distance", k=2, feature_weights={"a": 4, "b": 1}) == [
+        (2,),
+        (3,),
+    ]
     with refused("weight of \"a\" is '-4'"):
         run(train, query, "neighbors", "neighbor_distance", k=2, feature_weights={"a": -4})
     with refused('"aa"'):
@@ -127,7 +162,13 @@ def test_weights_stand_outside_the_power(run):
 
 
 def test_an_unseen_category_mismatches_everything(run):
-    found = run(values("mode", ("bus",), ("car",), ("tram",)), "SELECT 'ferry' AS mode", "neighbors", "neighbor_distance", k=3)
+    found = run(
+        values("mode", ("bus",), ("car",), ("tram",)),
+        "SELECT 'ferry' AS mode",
+        "neighbors",
+        "neighbor_distance",
+        k=3,
+    )
     assert found == [(pytest.approx(math.sqrt(2)),)] * 3
 
 

@@ -26,20 +26,33 @@ def distance(db, trained, asked, **options):
 
 
 def test_identifiers_are_left_out_and_not_stored(db):
-    model = db.fit(db.sql(f"""
+    model = db.fit(
+        db.sql(f"""
         SELECT i AS id, 'mail' || i AS email, (1 << 60::BIGINT) + i AS customerId, uuid() AS token, i % 3 AS shop_id,
             i * i AS paid, 'r' || i % 4 AS region {ROWS}
-    """))
+    """)
+    )
     assert kinds(model) == {
-        "email": "identifier", "customerId": "identifier", "token": "identifier", "shop_id": "numeric", "paid": "numeric", "region": "nominal",
-    }  # fmt: skip
+        "email": "identifier",
+        "customerId": "identifier",
+        "token": "identifier",
+        "shop_id": "numeric",
+        "paid": "numeric",
+        "region": "nominal",
+    }
     assert db.sql(f"SELECT numbers, categories FROM {model.name} WHERE key = 5").fetchall() == [([2, 25], ["r1"])]
-    assert model.neighbors(db.sql("SELECT 2 AS shop_id, 25 AS paid, 'r1' AS region"), k=1).project("neighbor_key").fetchall() == [(5,)]
+    assert model.neighbors(db.sql("SELECT 2 AS shop_id, 25 AS paid, 'r1' AS region"), k=1).project(
+        "neighbor_key"
+    ).fetchall() == [(5,)]
 
 
 def test_named_features_are_never_screened(db):
     data = db.sql(f"SELECT i AS id, i + 1 AS line, 'mail' || i AS email {ROWS}")
-    assert kinds(db.fit(data, features=["LINE", "email", "id"])) == {"id": "numeric", "line": "numeric", "email": "nominal"}
+    assert kinds(db.fit(data, features=["LINE", "email", "id"])) == {
+        "id": "numeric",
+        "line": "numeric",
+        "email": "nominal",
+    }
 
 
 def test_rows_without_a_target_are_counted_and_keep_the_others_positions(db):
@@ -61,12 +74,17 @@ def test_rows_without_a_target_are_counted_and_keep_the_others_positions(db):
     ],
 )
 def test_a_prediction_has_the_targets_type(db, target, task, type_name):
-    predicted = db.fit(db.sql(f"SELECT i * i AS x, {target} AS y {ROWS}"), "y", task=task).predict().project("prediction")
+    predicted = (
+        db.fit(db.sql(f"SELECT i * i AS x, {target} AS y {ROWS}"), "y", task=task).predict().project("prediction")
+    )
     assert str(predicted.types[0]) == type_name
     assert None not in [value for (value,) in predicted.fetchall()]
 
 
-NUMERIC_TYPES = "TINYINT SMALLINT INTEGER BIGINT HUGEINT UTINYINT USMALLINT UINTEGER UBIGINT UHUGEINT BIGNUM FLOAT DOUBLE DECIMAL(9,2)"
+NUMERIC_TYPES = (
+    "TINYINT SMALLINT INTEGER BIGINT HUGEINT UTINYINT USMALLINT UINTEGER UBIGINT UHUGEINT BIGNUM FLOAT"
+    " DOUBLE DECIMAL(9,2)"
+)
 TIMESTAMP_TYPES = "TIMESTAMP TIMESTAMP_S TIMESTAMP_MS TIMESTAMP_NS TIMESTAMPTZ TIMESTAMPTZ_NS"
 SCALARS = {
     **dict.fromkeys(NUMERIC_TYPES.split(), ("1", "9", "4", 3)),
@@ -82,13 +100,33 @@ SCALARS = {
 
 
 def test_every_supported_type(db):
-    columns = [", ".join(f"'{row[n]}'::{name} AS c{i}" for i, (name, row) in enumerate(SCALARS.items())) for n in range(3)]
-    train, query = db.sql(f"SELECT {columns[0]} UNION ALL SELECT {columns[1]}"), db.sql(f"SELECT {columns[2]}")
-    [(found,)] = db.fit(train, k=1, scale="none", metric="manhattan").neighbors(query).project("neighbor_distance").fetchall()
+    columns = [
+        ", ".join(f"'{row[n]}'::{name} AS c{i}" for i, (name, row) in enumerate(SCALARS.items())) for n in range(3)
+    ]
+    train, query = (
+        db.sql(f"SELECT {columns[0]} UNION ALL SELECT {columns[1]}"),
+        db.sql(f"SELECT {columns[2]}"),
+    )
+    [(found,)] = (
+        db.fit(train, k=1, scale="none", metric="manhattan").neighbors(query).project("neighbor_distance").fetchall()
+    )
     assert found == 3 * 24 + 86400 + 3 * 2 + 2 * 7
 
 
-@pytest.mark.parametrize("value", ["'a'::BLOB", "{'a': 1}", "['a']", "MAP {1: 2}", "[[1]]", "'{}'::JSON", "'1'::BIT", "1::VARIANT", "[INTERVAL 1 DAY]"])
+@pytest.mark.parametrize(
+    "value",
+    [
+        "'a'::BLOB",
+        "{'a': 1}",
+        "['a']",
+        "MAP {1: 2}",
+        "[[1]]",
+        "'{}'::JSON",
+        "'1'::BIT",
+        "1::VARIANT",
+        "[INTERVAL 1 DAY]",
+    ],
+)
 def test_other_types_are_refused_by_name_but_pass_through(db, value):
     data = db.sql(f"SELECT i * i AS x, {value} AS odd {ROWS}")
     with refused('"odd" has the unsupported type'):
@@ -153,7 +191,8 @@ def test_what_cannot_be_converted_is_refused(db, trained, asked, cause):
 
 def test_embeddings_mix_with_other_features(engine):
     engine.execute("""
-        CREATE TABLE train AS FROM (VALUES ([0, 0], 0, [1], 'a'), ([3, 4], 2, NULL, 'b'), (NULL, 1, [3], 'a')) AS t(e, x, f, c);
+        CREATE TABLE train AS
+            FROM (VALUES ([0, 0], 0, [1], 'a'), ([3, 4], 2, NULL, 'b'), (NULL, 1, [3], 'a')) AS t(e, x, f, c);
         CREATE TABLE model AS FROM knn_fit('train', k := 3, feature_weights := {'e': 4});
         CREATE TABLE asked AS SELECT 'a' AS c, [1] AS f, 0 AS x, [0, 0] AS e
     """).fetchall()
@@ -164,13 +203,21 @@ def test_embeddings_mix_with_other_features(engine):
 @pytest.mark.parametrize("scale", ["minmax", "zscore", "rank"])
 @pytest.mark.parametrize("unit", ["1.7e308", "1e-300", "9223372036854775807"])
 def test_values_near_the_ends_of_their_types(engine, scale, unit):
-    engine.execute(f"CREATE TABLE train AS SELECT unnest([-{unit}, 0, {unit}, {unit}, NULL]) AS x, unnest(['a', 'b', 'c', 'c', 'd']) AS y").fetchall()
-    found = engine.sql(f"WITH m AS (FROM knn_fit('train', 'y', k := 1, scale := '{scale}')) SELECT prediction FROM knn_predict('m', 'train')")
+    engine.execute(
+        f"CREATE TABLE train AS SELECT unnest([-{unit}, 0, {unit}, {unit}, NULL]) AS x, unnest(['a', 'b',"
+        " 'c', 'c', 'd']) AS y"
+    ).fetchall()
+    found = engine.sql(
+        f"WITH m AS (FROM knn_fit('train', 'y', k := 1, scale := '{scale}')) SELECT prediction"
+        " FROM knn_predict('m', 'train')"
+    )
     assert found.fetchall() == [("a",), ("b",), ("c",), ("c",), (None,)]
 
 
 def test_constant_features_add_nothing(engine):
-    engine.execute("CREATE TABLE train AS SELECT 0.1 AS x, 'a' AS c, NULL AS nothing, unnest(['p', 'q', 'q']) AS y").fetchall()
+    engine.execute(
+        "CREATE TABLE train AS SELECT 0.1 AS x, 'a' AS c, NULL AS nothing, unnest(['p', 'q', 'q']) AS y"
+    ).fetchall()
     found = engine.sql("""
         WITH m AS (FROM knn_fit('train', 'y', k := 1)), asked AS (SELECT 9 AS x, 'z' AS c, 'text' AS nothing)
         SELECT prediction, probability FROM knn_predict('m', 'asked')
@@ -179,23 +226,62 @@ def test_constant_features_add_nothing(engine):
 
 
 ODD_NAMES = [
-    "k", "model", "data", "target", "key", "features", "prefix", "input", "numbers", "header", "row_id", "voters", "own", "c", "p",
-    "a b", "a.b", "o'hare", 'say "hi"', "سن", "região", "x; DROP TABLE t --", "{}", "\\1", "%s", "*", "_under", "select", "line\nbreak",
-]  # fmt: skip
+    "k",
+    "model",
+    "data",
+    "target",
+    "key",
+    "features",
+    "prefix",
+    "input",
+    "numbers",
+    "header",
+    "row_id",
+    "voters",
+    "own",
+    "c",
+    "p",
+    "a b",
+    "a.b",
+    "o'hare",
+    'say "hi"',
+    "سن",
+    "região",
+    "x; DROP TABLE t --",
+    "{}",
+    "\\1",
+    "%s",
+    "*",
+    "_under",
+    "select",
+    "line\nbreak",
+]
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_names_change_nothing(con, seed):
     rng = np.random.default_rng(seed)
     table, model, target, key, *features = rng.permutation(ODD_NAMES).tolist()
-    formulas = [rng.choice([f"hash(i, {n}) % 9", f"'v''' || hash(i, {n}) % 3", f"hash(i, {n}) % 2 = 0", f"[i % 3, {n}]"]) for n in range(len(features))]
+    formulas = [
+        rng.choice([f"hash(i, {n}) % 9", f"'v''' || hash(i, {n}) % 3", f"hash(i, {n}) % 2 = 0", f"[i % 3, {n}]"])
+        for n in range(len(features))
+    ]
 
     def answers(table, model, target, key, features, prefix):
-        columns = ", ".join(f"{formula} AS {identifier(name)}" for formula, name in zip(formulas, features, strict=True))
-        con.execute(f"CREATE TABLE {identifier(table)} AS SELECT i * 2 AS {identifier(key)}, i / 3 AS {identifier(target)}, {columns} {ROWS}").fetchall()
-        fit = knnsql.quoting.call("knn_fit", identifier(table), target=target.upper(), key=key, feature_weights={features[0]: 3})
+        columns = ", ".join(
+            f"{formula} AS {identifier(name)}" for formula, name in zip(formulas, features, strict=True)
+        )
+        con.execute(
+            f"CREATE TABLE {identifier(table)} AS"
+            f" SELECT i * 2 AS {identifier(key)}, i / 3 AS {identifier(target)}, {columns} {ROWS}"
+        ).fetchall()
+        fit = knnsql.quoting.call(
+            "knn_fit", identifier(table), target=target.upper(), key=key, feature_weights={features[0]: 3}
+        )
         con.execute(f"CREATE TABLE {identifier(model)} AS FROM {fit}").fetchall()
-        found = con.sql(f"FROM {knnsql.quoting.call('knn_predict', identifier(model), identifier(table), prefix=prefix)}")
+        found = con.sql(
+            f"FROM {knnsql.quoting.call('knn_predict', identifier(model), identifier(table), prefix=prefix)}"
+        )
         assert found.columns == [key, target, *features, f"{prefix}prediction", f"{prefix}spread"]
         return [row[-2:] for row in found.fetchall()]
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -14,7 +15,10 @@ import pytest
 import knnsql
 from knnsql.udfs.nearest import memo
 
-POINTS = "SELECT i AS id, hash(i, {seed}) % 1000 AS a, hash(i, {seed}, 1) % 1000 AS b, 'c' || hash(i, 2) % 3 AS y FROM range({rows}) AS t(i)"
+POINTS = (
+    "SELECT i AS id, hash(i, {seed}) % 1000 AS a, hash(i, {seed}, 1) % 1000 AS b, 'c' || hash(i,"
+    " 2) % 3 AS y FROM range({rows}) AS t(i)"
+)
 
 
 def points(rows, seed=0):
@@ -23,7 +27,11 @@ def points(rows, seed=0):
 
 def python(script, **environment):
     return subprocess.Popen(
-        [sys.executable, "-c", textwrap.dedent(script)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=os.environ | environment
+        [sys.executable, "-c", textwrap.dedent(script)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        env=os.environ | environment,
     )
 
 
@@ -88,22 +96,56 @@ def test_a_read_only_file(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "setting", ["arrow_large_buffer_size = true", "arrow_output_list_view = true", "produce_arrow_string_view = true", "default_order = 'desc'",
-        "default_null_order = 'nulls_first'", "integer_division = true", "default_collation = 'nocase'", "ieee_floating_point_ops = false"]
-)  # fmt: skip
+    "setting",
+    [
+        "arrow_large_buffer_size = true",
+        "arrow_output_list_view = true",
+        "produce_arrow_string_view = true",
+        "default_order = 'desc'",
+        "default_null_order = 'nulls_first'",
+        "integer_division = true",
+        "default_collation = 'nocase'",
+        "ieee_floating_point_ops = false",
+    ],
+)
 def test_the_connections_settings_change_no_answer(engine, setting):
     engine.execute(f"CREATE TABLE t AS SELECT *, ['x', 'X', NULL][id % 3 + 1] AS c FROM ({points(60)})").fetchall()
-    ask = "WITH m AS (FROM knn_fit('t', 'y', scale := 'rank')) SELECT prediction, probability FROM knn_predict('m', 't')"
+    ask = (
+        "WITH m AS (FROM knn_fit('t', 'y', scale := 'rank')) SELECT prediction, probability FROM knn_predict('m', 't')"
+    )
     expected = engine.sql(ask).fetchall()
     engine.execute(f"SET arrow_output_version = '1.4'; SET {setting}").fetchall()
     assert engine.sql(ask).fetchall() == expected
 
 
 SPACE = {
-    "p": 2, "cosine": False, "partial": False, "tolerance": 0, "rows": 2, "number_count": 1, "category_count": 1, "slots": [1],
-    "fills": [0], "origins": [0], "radii": [1], "weights": [1], "level_slots": [1], "costs": [2], "group_slots": [],
-}  # fmt: skip
-REQUEST = {"connection": "test", "query": 1, "digest": "", "space": SPACE, "k": 1, "mode": "voters", "threads": 1, "memory": 10**9, "folder": ""}
+    "p": 2,
+    "cosine": False,
+    "partial": False,
+    "tolerance": 0,
+    "rows": 2,
+    "number_count": 1,
+    "category_count": 1,
+    "slots": [1],
+    "fills": [0],
+    "origins": [0],
+    "radii": [1],
+    "weights": [1],
+    "level_slots": [1],
+    "costs": [2],
+    "group_slots": [],
+}
+REQUEST = {
+    "connection": "test",
+    "query": 1,
+    "digest": "",
+    "space": SPACE,
+    "k": 1,
+    "mode": "voters",
+    "threads": 1,
+    "memory": 10**9,
+    "folder": "",
+}
 
 
 def begin(con, **changes):
@@ -114,7 +156,18 @@ def begin(con, **changes):
 @pytest.mark.parametrize(
     "changes",
     [{"k": 3}, {"k": None}, {"mode": "x"}, {"space": None}]
-    + [{"space": SPACE | change} for change in ({"slots": [2]}, {"slots": [0]}, {"radii": []}, {"costs": [2, 2]}, {"group_slots": [9]}, {"rows": 10**15}, {"p": "x"})],
+    + [
+        {"space": SPACE | change}
+        for change in (
+            {"slots": [2]},
+            {"slots": [0]},
+            {"radii": []},
+            {"costs": [2, 2]},
+            {"group_slots": [9]},
+            {"rows": 10**15},
+            {"p": "x"},
+        )
+    ],
 )
 def test_a_malformed_search_is_refused(compiled, changes):
     with pytest.raises(duckdb.Error, match="knnsql: the model is damaged"):
@@ -134,16 +187,22 @@ def test_a_malformed_search_is_refused(compiled, changes):
 )
 def test_malformed_rows_are_refused(compiled, rows, query):
     handle = begin(compiled.con)
-    with pytest.raises(duckdb.Error, match="knnsql: .*does not fit"):
+    with pytest.raises(duckdb.Error, match=r"knnsql: .*does not fit"):
         compiled.sql(f"SELECT _knn_load_rows(({handle}, i + 1, 0, [i], ['a'])) FROM range({rows}) AS t(i)").fetchall()
         compiled.sql(f"SELECT _knn_find_voters({handle}, {query})").fetchall()
 
 
 @pytest.mark.parametrize(
     "call",
-    ["_knn_begin_search(NULL)", "_knn_load_rows(NULL)", "_knn_find_voters(-1, 0, [1], [])", "_knn_find_voters(NULL, NULL, NULL, NULL)",
-        "_knn_whitening_matrix([1, 2], [1])", "_knn_whitening_matrix([NULL], [1])"],
-)  # fmt: skip
+    [
+        "_knn_begin_search(NULL)",
+        "_knn_load_rows(NULL)",
+        "_knn_find_voters(-1, 0, [1], [])",
+        "_knn_find_voters(NULL, NULL, NULL, NULL)",
+        "_knn_whitening_matrix([1, 2], [1])",
+        "_knn_whitening_matrix([NULL], [1])",
+    ],
+)
 def test_malformed_calls_are_refused(db, call):
     with pytest.raises(duckdb.Error, match="knnsql: "):
         db.sql(f"SELECT {call}").fetchall()
@@ -185,11 +244,11 @@ def test_ctrl_c_stops_a_search_that_would_take_hours(fetch):
         job.kill()
 
 
-def test_the_kernels_compile_for_a_generic_cpu_and_need_no_writable_package(tmp_path):
+def test_the_kernels_compile_for_a_generic_cpu_and_are_cached(tmp_path):
     job = python(
         f"""
         import sys
-        sys.path.insert(0, {os.path.dirname(os.path.dirname(__file__))!r})
+        sys.path.insert(0, {str(Path(__file__).parents[1])!r})
         import numpy as np, knnsql, knnsql.kernels.search.index, knn_checks
         from knnsql.kernels.search import lanes
         rng = np.random.default_rng(0)
@@ -234,13 +293,17 @@ def test_large_shapes(compiled, columns, rows, options):
 
 
 def test_no_query_rows(engine):
-    found = engine.sql(f"WITH t AS ({points(20)}), m AS (FROM knn_fit('t', 'y')), none AS (FROM t LIMIT 0) FROM knn_predict('m', 'none')")
+    found = engine.sql(
+        f"WITH t AS ({points(20)}), m AS (FROM knn_fit('t', 'y')), none AS (FROM t LIMIT 0)"
+        " FROM knn_predict('m', 'none')"
+    )
     assert (found.columns[-3:], found.fetchall()) == (["prediction", "probability", "probabilities"], [])
 
 
 def test_max_distance_is_inclusive_and_loses_no_row(engine):
     found = engine.sql("""
-        WITH t AS (SELECT unnest([0.1, 0.4, 0.9]) AS x), m AS (FROM knn_fit('t', k := 3, scale := 'none')), q AS (SELECT unnest([0.1, 5]) AS x)
+        WITH t AS (SELECT unnest([0.1, 0.4, 0.9]) AS x), m AS (FROM knn_fit('t', k := 3, scale := 'none')),
+            q AS (SELECT unnest([0.1, 5]) AS x)
         SELECT neighbor_rank, neighbor_key FROM knn_neighbors('m', 'q', max_distance := 0.3)
     """)
     assert found.fetchall() == [(1, 1), (2, 2), (None, None)]
@@ -248,5 +311,8 @@ def test_max_distance_is_inclusive_and_loses_no_row(engine):
 
 @pytest.mark.parametrize("keys", [["b", "a", "c"], [2**62 + 2, 2**62 + 1, 2**62 + 3]])
 def test_ties_go_to_the_smaller_key_of_any_type(engine, keys):
-    found = engine.sql(f"WITH t AS (SELECT unnest({keys}) AS id, 1 AS x), m AS (FROM knn_fit('t', k := 1)) SELECT key, neighbor_key FROM knn_neighbors('m')")
+    found = engine.sql(
+        f"WITH t AS (SELECT unnest({keys}) AS id, 1 AS x), m AS (FROM knn_fit('t', k := 1))"
+        " SELECT key, neighbor_key FROM knn_neighbors('m')"
+    )
     assert found.fetchall() == [(keys[0], keys[1]), (keys[1], keys[0]), (keys[2], keys[1])]

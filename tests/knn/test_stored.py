@@ -6,12 +6,15 @@ from pathlib import Path
 
 import duckdb
 import pytest
-
-import knnsql
 from clients import duckdb_cli
 
+import knnsql
+
 FIXTURES = Path(__file__).with_name("format_1")
-HOUSES = "SELECT i AS id, hash(i) % 100 AS area, 'd' || i % 3 AS district, (hash(i, 1) % 900)::DOUBLE AS price FROM range(40) AS t(i)"
+HOUSES = (
+    "SELECT i AS id, hash(i) % 100 AS area, 'd' || i % 3 AS district, (hash(i,"
+    " 1) % 900)::DOUBLE AS price FROM range(40) AS t(i)"
+)
 
 
 def refused(pattern):
@@ -37,9 +40,33 @@ def test_a_saved_model_answers_the_same(db, model, tmp_path, monkeypatch, name):
     assert "regress 'price', 40 rows, 2 features, k=2" in repr(db.load(name))
 
 
+def test_a_loaded_model_does_not_follow_use(db, model):
+    model.save("saved")
+    loaded = db.load("saved")
+    db.sql("ATTACH ':memory:' AS other; USE other")
+    db.fit("memory.houses", "district").save("saved")
+    assert (loaded.header["target"], db.load("saved").header["target"]) == ("price", "district")
+
+
+def test_overwriting_a_temporary_table_replaces_it(db, model):
+    db.sql("CREATE TEMP TABLE saved AS SELECT 1")
+    model.save("saved", overwrite=True)
+    assert db.load("saved").header["target"] == "price"
+
+
+def test_a_frames_id_index_is_the_key(db, model):
+    frame = (
+        db.sql('SELECT id + 100 AS id, area AS "0", price AS "1" FROM houses').df().set_index("id").rename(columns=int)
+    )
+    assert db.fit(frame, 1).predict().fetchnumpy()["key"].tolist() == list(range(100, 140))
+
+
 def test_a_save_that_fails_leaves_the_old_table(db, model):
     model.save("saved")
-    db.sql("CREATE VIEW failing AS SELECT * REPLACE (CASE WHEN row_id < 30 THEN key ELSE error('disk') END AS key) FROM saved")
+    db.sql(
+        "CREATE VIEW failing AS SELECT * REPLACE (CASE WHEN row_id < 30 THEN key ELSE error('disk') END AS"
+        " key) FROM saved"
+    )
     with pytest.raises(knnsql.KnnSqlError, match="disk"):
         db.load("failing").save("saved", overwrite=True)
     db.load("saved").check()
@@ -53,7 +80,10 @@ def test_later_changes_to_the_source_do_not_reach_the_model(db, model):
 
 def test_a_remembered_index_is_never_stale(compiled):
     db = compiled
-    db.sql("CREATE TABLE m AS WITH t AS (FROM (VALUES (1, 'a'), (5, 'b'), (9, 'c')) AS t(x, y)) FROM knn_fit('t', 'y', k := 1)")
+    db.sql(
+        "CREATE TABLE m AS WITH t AS (FROM (VALUES (1, 'a'), (5, 'b'), (9, 'c')) AS t(x, y))"
+        " FROM knn_fit('t', 'y', k := 1)"
+    )
     ask = db.sql("WITH q AS (SELECT 4 AS x) SELECT prediction FROM knn_predict('m', 'q')").fetchall
     assert ask() == [("b",)]
     db.con.begin()
@@ -93,7 +123,10 @@ def edited_header(*path, value):
     ("edit", "cause"),
     [
         ("UPDATE m SET format_version = 2", "format version 2.*upgrade knnsql"),
-        ("UPDATE m SET format_version = 2; ALTER TABLE m DROP numbers; ALTER TABLE m DROP row_id", "format version 2"),
+        (
+            "UPDATE m SET format_version = 2; ALTER TABLE m DROP numbers; ALTER TABLE m DROP row_id",
+            "format version 2",
+        ),
         ("UPDATE m SET format_version = NULL", "damaged"),
         ("ALTER TABLE m DROP format_version", "not a model"),
         ("ALTER TABLE m DROP categories", "lost a column"),
@@ -131,8 +164,10 @@ def test_load_checks_the_model(db, model):
     db.sql("UPDATE m SET row_id = 8 WHERE row_id = 7")
     with pytest.raises(knnsql.KnnSqlError, match="row_id does not count the rows"):
         db.load("m")
-    with pytest.raises(knnsql.KnnSqlError, match="'houses' is not a model"):
+    with pytest.raises(knnsql.KnnSqlError, match=r"houses.* is not a model"):
         db.load("houses")
+    with refused("'houses' is not a model"):
+        db.sql("FROM knn_predict('houses', 'm')").fetchall()
 
 
 def test_mahalanobis_needs_python_only_to_fit(db, portable, tmp_path):
@@ -149,9 +184,15 @@ def test_mahalanobis_needs_python_only_to_fit(db, portable, tmp_path):
 def test_models_stored_in_format_1_answer_as_they_did(db, tmp_path, name):
     """Never regenerate these files: they stand for what users have stored."""
     expected = json.loads((FIXTURES / "answers.json").read_text())[name]
-    ask = f"SELECT prediction::VARCHAR AS prediction, COLUMNS('^(probability|spread)$') AS value FROM knn_predict('{FIXTURES / name}.parquet') LIMIT 12"
+    ask = (
+        "SELECT prediction::VARCHAR AS prediction, COLUMNS('^(probability|spread)$') AS value"
+        f" FROM knn_predict('{FIXTURES / name}.parquet') LIMIT 12"
+    )
     with duckdb.connect(tmp_path / "plain.duckdb") as con:
         knnsql.install(con)
-    for found in (db.sql(ask).fetchall(), [tuple(row.values()) for row in duckdb_cli(tmp_path / "plain.duckdb", ask)]):
+    for found in (
+        db.sql(ask).fetchall(),
+        [tuple(row.values()) for row in duckdb_cli(tmp_path / "plain.duckdb", ask)],
+    ):
         assert [value for _, value in found] == pytest.approx([value for _, value in expected])
         assert [prediction[:8] for prediction, _ in found] == [prediction[:8] for prediction, _ in expected]

@@ -47,17 +47,13 @@ def test_nan_is_missing_and_nothing_overflows(con):
     assert column(con, "[1, 3, 'nan'::DOUBLE, NULL]") == [0, 1, None, None]
     assert column(con, "[-1.7e308, 0, 1.7e308]") == [0, 0.5, 1]
     assert column(con, "[-1e308, 0, 1e308]", ", scale := 'zscore'") == pytest.approx([-1, 0, 1])
-    assert column(con, "[1800000001, 1800000002, 1800000003]", ", scale := 'zscore'") == pytest.approx(
-        [-1, 0, 1]
-    )
+    assert column(con, "[1800000001, 1800000002, 1800000003]", ", scale := 'zscore'") == pytest.approx([-1, 0, 1])
 
 
 def test_fit_on_is_matched_by_name(db):
     train, test = mixed(30, 1), mixed(30, 2).assign(count=lambda frame: frame["count"] * 3)
     found = db.normalize(test, fit_on=train[train.columns[::-1]].rename(columns=str.upper)).df()
-    np.testing.assert_allclose(
-        found[NUMBERS], MinMaxScaler().fit(train[NUMBERS]).transform(test[NUMBERS]), atol=1e-12
-    )
+    np.testing.assert_allclose(found[NUMBERS], MinMaxScaler().fit(train[NUMBERS]).transform(test[NUMBERS]), atol=1e-12)
 
 
 @pytest.mark.parametrize("scale", ["minmax", "zscore", "rank"])
@@ -77,11 +73,7 @@ def test_only_the_chosen_columns_change(db):
     def changed(**options):
         after = db.normalize("data", **options)
         assert after.columns == before.columns
-        names = [
-            name
-            for name, old, new in zip(after.columns, before.types, after.types, strict=True)
-            if old != new
-        ]
+        names = [name for name, old, new in zip(after.columns, before.types, after.types, strict=True) if old != new]
         for name, old, new in zip(after.columns, before.fetchall()[1], after.fetchall()[1], strict=True):
             assert new == (0.5 if name in names else old)
         return names

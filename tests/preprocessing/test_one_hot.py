@@ -55,9 +55,7 @@ def test_levels_of_fit_on_match_scikit_learn(db):
     ],
 )
 def test_levels_match_by_value(portable, value, levels, names, flags):
-    found = portable.sql(
-        f"WITH t AS (SELECT {value} AS X) SELECT * EXCLUDE (X) FROM knn_one_hot('t', 'x', {levels})"
-    )
+    found = portable.sql(f"WITH t AS (SELECT {value} AS X) SELECT * EXCLUDE (X) FROM knn_one_hot('t', 'x', {levels})")
     assert (found.columns, found.fetchall()) == (names, [flags])
 
 

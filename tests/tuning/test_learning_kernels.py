@@ -87,14 +87,10 @@ def test_scores_match_a_loop_over_queries(scoring):
     random = np.random.default_rng(1)
     neighbours, votes = random.integers(0, sample.rows, (40, 9)), random.random((40, 9))
     losses = []
-    for own, others, cast in zip(
-        sample.outcome, sample.outcome[neighbours[:, :6]], votes[:, :6], strict=False
-    ):
+    for own, others, cast in zip(sample.outcome, sample.outcome[neighbours[:, :6]], votes[:, :6], strict=False):
         if sample.classifies:
             shares = np.bincount(others, cast, 3) / cast.sum()
-            losses.append(
-                ((shares - np.eye(3)[own]) ** 2).sum() if scoring == "brier" else shares.argmax() != own
-            )
+            losses.append(((shares - np.eye(3)[own]) ** 2).sum() if scoring == "brier" else shares.argmax() != own)
         else:
             error = (np.average(others, weights=cast) - own) / sample.outcome.std()
             losses.append(error**2 if scoring == "rmse" else abs(error))
@@ -109,9 +105,7 @@ def test_a_held_out_profile_leaves_out_the_rows_own_outcome():
     unit = profile.heights[0, 0] / (centred[codes == 0].sum() / ((codes == 0).sum() + profiles.PRIOR_ROWS))
     for row in range(10):
         others = np.delete(centred, row)[np.delete(codes, row) == codes[row]]
-        assert profile.held_out[0, row] == pytest.approx(
-            unit * others.sum() / (len(others) + profiles.PRIOR_ROWS)
-        )
+        assert profile.held_out[0, row] == pytest.approx(unit * others.sum() / (len(others) + profiles.PRIOR_ROWS))
 
 
 def test_profiles_stay_small_with_thousands_of_levels_and_classes():

@@ -267,9 +267,7 @@ def test_the_udf_refuses_malformed_arguments(db, arguments):
     request = json.dumps({"header": header, "free": [], "learns": True, "weightings": [], "scoring": "brier"})
 
     def call(arguments):
-        return db.con.execute(
-            f"SELECT _knn_choose({arguments}, 1), $request", {"request": request}
-        ).fetchall()
+        return db.con.execute(f"SELECT _knn_choose({arguments}, 1), $request", {"request": request}).fetchall()
 
     assert json.loads(call("$request, [1, 2], [], [1, 2]")[0][0])["feature_weights"] == "learned"
     with pytest.raises(duckdb.Error, match="knnsql: "):

@@ -77,9 +77,7 @@ ORACLES = {
 @pytest.mark.parametrize(("target", "other"), [("y", "amount"), ("amount", "y")])
 def test_weights_match_their_definitions_in_any_order(db, method, target, other):
     frame = mixed(137, 0).drop(columns=other)
-    expected = {
-        name: ORACLES[method](pd.crosstab(items(frame[name]), items(frame[target]))) for name in FEATURES
-    }
+    expected = {name: ORACLES[method](pd.crosstab(items(frame[name]), items(frame[target]))) for name in FEATURES}
     found = db.feature_weights(frame, target, method).fetchall()
     assert dict(found) == pytest.approx(expected)
     assert [weight for _, weight in found] == pytest.approx(sorted(expected.values(), reverse=True))

@@ -83,9 +83,7 @@ def choose(sample: Sample, options: Options, threads: int, advance: Callable[[fl
 
 
 class _Contest:
-    def __init__(
-        self, sample: Sample, options: Options, threads: int, advance: Callable[[float], None]
-    ) -> None:
+    def __init__(self, sample: Sample, options: Options, threads: int, advance: Callable[[float], None]) -> None:
         self._sample, self._options, self._threads, self._advance = sample, options, threads, advance
         self._k = options.k and min(options.k, KS[-1])
         # Each descent or climb counts as one part of the work, and all the comparisons as another.
@@ -108,9 +106,7 @@ class _Contest:
         geometry = Geometry(sample, power, curved=options.curved, profiled=options.profiled)
         shape = learn_shape(geometry, lambda share: self._advance(share / self._parts))
         weights = partial(stated, geometry, shape)
-        return self._judged(
-            Candidate(power, scale, None, lambda *rows: geometry.measure(shape, *rows)[0], weights)
-        )
+        return self._judged(Candidate(power, scale, None, lambda *rows: geometry.measure(shape, *rows)[0], weights))
 
     def _best_ready_made(self, fixed_power: int | None) -> Choice:
         """Settle the weights, the scale and the power, one after another."""

@@ -56,9 +56,7 @@ class Geometry:
         self.relevance = np.array(numeric + nominal + embedded + [nominal[f] for f in self.profiles])
 
         centred = [vectors - vectors.mean(axis=1, keepdims=True) for vectors in sample.embeddings]
-        self.embedding_spreads = np.array(
-            [(np.abs(c) ** power).mean(1).sum() ** (1 / power) for c in centred]
-        )
+        self.embedding_spreads = np.array([(np.abs(c) ** power).mean(1).sum() ** (1 / power) for c in centred])
         self._embeddings = [
             (vectors / (spread or 1)).astype(np.float32)
             for vectors, spread in zip(centred, self.embedding_spreads, strict=True)
@@ -108,8 +106,7 @@ class Geometry:
             by_here, by_there = pairs.power_sum_gradients(here, there, power, pull)
             split = len(rises)
             by_bend = rises * (
-                curves.rise_gradient(by_here[:split], queries)
-                + curves.rise_gradient(by_there[:split], references)
+                curves.rise_gradient(by_here[:split], queries) + curves.rise_gradient(by_there[:split], references)
             )
             by_stretch = (by_here * here)[split:].sum(axis=1) + (by_there * there)[split:].sum(axis=1)
             by_weight = [

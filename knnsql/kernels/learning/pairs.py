@@ -27,9 +27,7 @@ def power_sums(queries: Floats, references: Floats, power: int) -> Floats:
     return sums
 
 
-def power_sum_gradients(
-    queries: Floats, references: Floats, power: int, pull: Floats
-) -> tuple[Floats, Floats]:
+def power_sum_gradients(queries: Floats, references: Floats, power: int, pull: Floats) -> tuple[Floats, Floats]:
     """Return the loss's gradients by the positions of the queries and of the references."""
     on_query, on_reference = pull.sum(axis=1), pull.sum(axis=0)
     if power == 2:

@@ -81,9 +81,7 @@ class _Problem:
                 self._axes.setdefault(axis["feature"], []).append(axis)
 
         # In order of name, so that nothing depends on the order of the columns.
-        used = sorted(
-            (f for f in header["features"] if f["name"] in self._axes), key=lambda f: f["name"].lower()
-        )
+        used = sorted((f for f in header["features"] if f["name"] in self._axes), key=lambda f: f["name"].lower())
         numeric, nominal, embedded, groups = (
             [feature for feature in used if feature["kind"] == kind]
             for kind in ("numeric", "nominal", "embedding", "group")
@@ -151,9 +149,7 @@ class _Problem:
 
     def _numbers(self, feature: Json) -> Floats:
         values = self._rows.numbers.take(feature["slot"] - 1 + np.arange(feature["width"]), axis=1)
-        return np.ascontiguousarray(np.where(np.isnan(values), feature["means"], values).T).clip(
-            -LARGEST, LARGEST
-        )
+        return np.ascontiguousarray(np.where(np.isnan(values), feature["means"], values).T).clip(-LARGEST, LARGEST)
 
     def _codes(self, feature: Json) -> Integers:
         if feature["kind"] == "numeric":
@@ -183,9 +179,7 @@ class _Problem:
         """Return the header's ``features`` and ``axes`` under these weights."""
         if not (weights.of_features.any() or weights.lookups):
             return {}
-        shown = dict(
-            zip(self._names, self._raised(weights.of_features, self._exponent).tolist(), strict=True)
-        )
+        shown = dict(zip(self._names, self._raised(weights.of_features, self._exponent).tolist(), strict=True))
         axes = {
             name: [axis | {"weight": shown.get(name, axis["weight"])} for axis in own]
             for name, own in self._axes.items()
@@ -204,9 +198,7 @@ class _Problem:
             examples = np.unique(self.sample.codes[nth], return_index=True)[1][listed]
             levels = [self._rows.levels[at] for at in self._rows.categories[examples, feature["slot"] - 1]]
             axis = axes[feature["name"]][0] | plain | {"kind": "lookup", "weight": lookup.weight, "fill": 0}
-            axes[feature["name"]] += [
-                axis | {"levels": levels, "heights": h[listed].tolist()} for h in lookup.heights
-            ]
+            axes[feature["name"]] += [axis | {"levels": levels, "heights": h[listed].tolist()} for h in lookup.heights]
             shown[feature["name"]] += lookup.weight
         return {
             "features": [
@@ -219,7 +211,5 @@ class _Problem:
 
 def _numbered(values: Floats | Integers) -> Integers:
     """Number the distinct values, or rows of values, in order of first appearance."""
-    _, first, which = np.unique(
-        values, return_index=True, return_inverse=True, axis=0 if values.ndim > 1 else None
-    )
+    _, first, which = np.unique(values, return_index=True, return_inverse=True, axis=0 if values.ndim > 1 else None)
     return np.argsort(np.argsort(first))[which]

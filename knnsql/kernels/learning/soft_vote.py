@@ -25,9 +25,7 @@ class SoftVote:
 
     def __init__(self, sample: Sample) -> None:
         self._classifies = sample.classifies
-        self._outcome = (
-            sample.outcome if sample.classifies else standardized(sample.outcome).astype(np.float32)
-        )
+        self._outcome = sample.outcome if sample.classifies else standardized(sample.outcome).astype(np.float32)
         self._error_variance: float | None = None
 
     def loss(self, sums: Floats, queries: Integers, references: Integers) -> float:

@@ -1,13 +1,11 @@
-"""The mining loops, compiled. Importing this module imports Numba.
-
-Numba's cache watches only a kernel's own file: after editing a helper, touch the files that call it.
-"""
+"""The mining loops, compiled. Importing this module imports Numba."""
 
 from typing import Any
 
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic, overload, register_jitable
 
+from knnsql.kernels.caching import cached_kernel
 from knnsql.kernels.mining import bitsets, matching, projection, tree
 from knnsql.kernels.mining import search as searching
 from knnsql.kernels.notice import announce_compilation
@@ -47,7 +45,7 @@ for _allocating in (
 ):
     register_jitable(_allocating)
 
-_kernel = njit(cache=True, nogil=True)
+_kernel = cached_kernel()
 transpose = _kernel(projection.transpose)
 search = _kernel(searching.search)
 spell_out = _kernel(tree.spell_out)

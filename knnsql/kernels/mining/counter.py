@@ -21,9 +21,7 @@ def count_itemsets(baskets: Lists, itemsets: Lists, threads: int) -> Array:
 
     def count(runner: Runner) -> Array:
         lines_of = count_lines(held, codes.max() + 1)
-        ranked, labels = rank_items(
-            Lists(baskets.starts, held), np.flatnonzero(np.bincount(wanted)), lines_of, runner
-        )
+        ranked, labels = rank_items(Lists(baskets.starts, held), np.flatnonzero(np.bincount(wanted)), lines_of, runner)
         rank_of = np.empty(len(lines_of), np.int32)
         rank_of[labels] = np.arange(len(labels))
         candidates = _rarest_first(Lists(itemsets.starts, rank_of[wanted]))

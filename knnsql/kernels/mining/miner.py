@@ -48,9 +48,7 @@ def _grow_trees(baskets: Lists, min_count: int, max_len: int, nodes: int, runner
 
     def grow(task: int) -> Array:
         share = roots[::-1][task::tasks].copy()
-        tree, used = runner.loops.search(
-            *ranked, labels, counts, share, min_count, max_len, nodes, runner.stop
-        )
+        tree, used = runner.loops.search(*ranked, labels, counts, share, min_count, max_len, nodes, runner.stop)
         found.append(used - 1)
         if sum(found) >= nodes:
             runner.stop[0] = 1

@@ -101,9 +101,7 @@ def merge_equal(starts: Array, items: Array, weights: Array) -> int:
         for item in content:
             digest = (digest + int(item) + 1) * 0x5BD1E995 & 0x7FFFFFFF
         slot = (digest ^ digest >> 15) & (slots - 1)
-        while table[slot] != ABSENT and not equal(
-            content, items[starts[table[slot]] : starts[table[slot] + 1]]
-        ):
+        while table[slot] != ABSENT and not equal(content, items[starts[table[slot]] : starts[table[slot] + 1]]):
             slot = (slot + 1) & (slots - 1)
         if table[slot] != ABSENT:
             weights[table[slot]] += weights[basket]

@@ -32,9 +32,7 @@ def enlarged(tree: Array, used: int, needed: int) -> Array:
     return larger
 
 
-def close_below(
-    tree: Array, used: int, perfect: Array, waiting: int, node: int, limit: int
-) -> tuple[Array, int, int]:
+def close_below(tree: Array, used: int, perfect: Array, waiting: int, node: int, limit: int) -> tuple[Array, int, int]:
     """Apply the perfect extensions of the nodes after ``node``, whose subtrees are complete.
 
     ``perfect`` is a stack of ``waiting`` (node, item) rows. Returns the tree, its number of nodes and the

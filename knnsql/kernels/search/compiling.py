@@ -6,11 +6,13 @@ from typing import Any
 from numba import njit
 from numba.extending import overload
 
+from knnsql.kernels.caching import cached_kernel
+
 # Kernels allocate nothing, so they can do without reference counts, on which threads would contend.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _UNWRAPPED = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
-kernel = njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+kernel = cached_kernel(no_cfunc_wrapper=True, **_OPTIONS)
 """A function that Python calls."""
 
 helper = njit(**_UNWRAPPED)

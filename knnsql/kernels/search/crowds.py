@@ -51,14 +51,19 @@ def _crowds(of_row: Array, sizes: Array, labels: Array, row_ids: Array) -> Crowd
     members = members[np.lexsort((row_ids[members], labels[members], of_row[members]))]
     starts = np.concatenate([[0], np.cumsum(sizes)])
     values = labels[members]
-    run_ends = np.append(np.flatnonzero((values[1:] != values[:-1]) | (np.diff(of_row[members]) != 0)) + 1, len(members))
-    label_ends = np.repeat(run_ends, np.diff(run_ends, prepend=0))
+    run_ends = np.append(
+        np.flatnonzero((values[1:] != values[:-1]) | (np.diff(of_row[members]) != 0)) + 1, len(members)
+    )
+    ends = np.repeat(run_ends, np.diff(run_ends, prepend=0))
     # Sums run in order of label, so row order leaves no trace, and from the least, so equal labels stay exact.
     least = values[starts[:-1]]
     with np.errstate(over="ignore"):
-        means = 2 * (least / 2 + np.add.reduceat((values / 2 - np.repeat(least / 2, sizes)) / np.repeat(sizes, sizes), starts[:-1]))
+        means = 2 * (
+            least / 2
+            + np.add.reduceat((values / 2 - np.repeat(least / 2, sizes)) / np.repeat(sizes, sizes), starts[:-1])
+        )
         scatters = np.add.reduceat((values - np.repeat(means, sizes)) ** 2, starts[:-1])
-    return Crowds(of_row, *(array.astype(np.int32) for array in (starts, members, label_ends)), means, scatters)
+    return Crowds(of_row, starts.astype(np.int32), members.astype(np.int32), ends.astype(np.int32), means, scatters)
 
 
 @inlined

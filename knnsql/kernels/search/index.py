@@ -32,7 +32,10 @@ class Index:
             storage.empty((space.rows, space.dimensions), np.float64),
             storage.empty((space.rows, len(self._code_slots)), np.int32),
         )
-        self._labels, self._row_ids = storage.empty((space.rows,), np.float64), storage.empty((space.rows,), np.int64)
+        self._labels, self._row_ids = (
+            storage.empty((space.rows,), np.float64),
+            storage.empty((space.rows,), np.int64),
+        )
         self._codes: dict[str | None, int] = {}
         self._claimed = self._added = 0
         self._shards: list[Shard] = []
@@ -61,18 +64,25 @@ class Index:
         """Each query's voters: where its entries end, and the entries, whose fields ``voters`` names."""
         count = len(own_ids)
         queries = Points(np.empty((count, self._space.dimensions)), np.empty((count, len(self._code_slots)), np.int32))
-        codes = [IGNORED if level is None and self._space.partial else self._codes.get(level, UNSEEN) for level in batch.levels]
+        codes = [
+            IGNORED if level is None and self._space.partial else self._codes.get(level, UNSEEN)
+            for level in batch.levels
+        ]
         self._locate(batch, codes, queries, is_query=True)
         question = voters.Question(k, int(mode), self._space.tolerance, self._space.rows <= self._shard_rows)
         if question.is_final:
-            ends, entries = _by_query(self._shard(0, workers.threads).search(queries, own_ids, question, workers), count)
+            ends, entries = _by_query(
+                self._shard(0, workers.threads).search(queries, own_ids, question, workers), count
+            )
         else:
             ends, entries = self._search_shards(queries, own_ids, question, workers)
         if not np.isfinite(entries[:, voters.DISTANCE]).all():
             raise Overflow
         return ends, entries
 
-    def _search_shards(self, queries: Points, own_ids: Array, question: voters.Question, workers: Workers) -> tuple[Array, Array]:
+    def _search_shards(
+        self, queries: Points, own_ids: Array, question: voters.Question, workers: Workers
+    ) -> tuple[Array, Array]:
         count, shards = len(own_ids), -(-self._space.rows // self._shard_rows)
         best = Answers(np.arange(count), np.zeros(count, np.int64), np.empty((0, voters.FIELDS)))
         for number in range(shards):

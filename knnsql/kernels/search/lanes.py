@@ -139,7 +139,9 @@ minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<",
 absolute = _unary(_float_function("fabs"))
 floor = _unary(_float_function("floor"))
 multiply_add = _ternary(_float_function("fmuladd"))
-where_different = _quaternary(lambda builder, a, b, then, otherwise: builder.select(builder.fcmp_ordered("!=", a, b), then, otherwise))
+where_different = _quaternary(
+    lambda builder, a, b, then, otherwise: builder.select(builder.fcmp_ordered("!=", a, b), then, otherwise)
+)
 
 add_integers = _binary(lambda builder, a, b: builder.add(a, b))
 subtract_integers = _binary(lambda builder, a, b: builder.sub(a, b))
@@ -177,7 +179,9 @@ def spread(_: Any, array: Any, tile: Any, stride: Any, column: Any) -> Any:
     """Element ``row * stride + column`` of an array for each row in the tuple ``tile``, each WIDTH times over."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        offsets = (builder.add(builder.mul(row, values[2]), values[3]) for row in cgutils.unpack_tuple(builder, values[1]))
+        offsets = (
+            builder.add(builder.mul(row, values[2]), values[3]) for row in cgutils.unpack_tuple(builder, values[1])
+        )
         elements = (builder.load(_address(context, builder, array, values[0], offset)) for offset in offsets)
         return _joined(builder, [_filled(builder, element, WIDTH) for element in elements])
 

@@ -53,7 +53,9 @@ def _rough_power(gap: Any, p: float) -> Any:
     straight = lanes.multiply(lanes.to_floats(lanes.float_bits(lanes.absolute(gap))), 1 / _ONE)
     logarithm = lanes.subtract(lanes.multiply_add(_arch(straight), _BEND, straight), 127.0)
     exponent = lanes.maximum(lanes.multiply_add(logarithm, p, 127.0), 1.0)
-    return lanes.from_float_bits(lanes.to_integers(lanes.multiply(lanes.multiply_add(_arch(exponent), -_BEND, exponent), _ONE)))
+    return lanes.from_float_bits(
+        lanes.to_integers(lanes.multiply(lanes.multiply_add(_arch(exponent), -_BEND, exponent), _ONE))
+    )
 
 
 @inlined

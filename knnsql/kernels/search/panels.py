@@ -48,7 +48,11 @@ def in_parts(work: Callable[[int, int], Any], count: int, threads: int) -> list[
 def to_panels(rows: Array, order: Array, storage: Memory, threads: int) -> Array:
     panels = storage.empty((panel_count(len(order)), rows.shape[1], WIDTH), rows.dtype)
     # Every element is four bytes, so one compiled copy serves floats and words.
-    in_parts(lambda *span: _transpose(rows.view(np.int32), order, panels.view(np.int32), *span), len(panels), threads)
+    in_parts(
+        lambda *span: _transpose(rows.view(np.int32), order, panels.view(np.int32), *span),
+        len(panels),
+        threads,
+    )
     return panels
 
 
@@ -99,16 +103,22 @@ def _enclose(lows: Array, highs: Array, order: Array, corners: Array, start: int
 _nearest = by_class(
     {
         Rows: lambda rows, at, query: lanes.load(rows.values, at),
-        Boxes: lambda boxes, at, query: lanes.minimum(lanes.maximum(query, lanes.load(boxes.lows, at)), lanes.load(boxes.highs, at)),
+        Boxes: lambda boxes, at, query: lanes.minimum(
+            lanes.maximum(query, lanes.load(boxes.lows, at)), lanes.load(boxes.highs, at)
+        ),
     }
 )
 """In one column, the value in each row or box that is nearest the query's."""
 
-_least = by_class({Rows: lambda rows, at: lanes.load(rows.values, at), Boxes: lambda boxes, at: lanes.load(boxes.lows, at)})
+_least = by_class(
+    {Rows: lambda rows, at: lanes.load(rows.values, at), Boxes: lambda boxes, at: lanes.load(boxes.lows, at)}
+)
 
 
 @inlined
-def float_scores(held: Rows | Boxes, panel: int, norm: Norm, gauge: Gauge, queries: Array, tile: tuple[int, ...]) -> Any:
+def float_scores(
+    held: Rows | Boxes, panel: int, norm: Norm, gauge: Gauge, queries: Array, tile: tuple[int, ...]
+) -> Any:
     """The scores of a panel of rows, or the least possible in a panel of boxes, for each query of a tile."""
     columns = queries.shape[1]
     first = panel * columns * WIDTH

@@ -51,7 +51,9 @@ def locate(space: Space, metric: Metric, values: Array, offsets: Array, numbers:
     if not _gather(values, offsets, space.number_count, space.slots, fills, numbers):
         raise MisfitRow
     flag = ZERO_QUERY if is_query else ZERO_ROW
-    if space.cosine and not _normalise(numbers, space.origins / 2, space.radii, np.sqrt(space.weights), metric.hidden, flag):
+    if space.cosine and not _normalise(
+        numbers, space.origins / 2, space.radii, np.sqrt(space.weights), metric.hidden, flag
+    ):
         raise Overflow
 
 

@@ -54,22 +54,37 @@ class Quantiser:
 
 def _on_grid(sketch: Array, corner: Array, step: float, signed: bool, threads: int) -> tuple[Array, Array]:
     words, errors = np.zeros((len(sketch), -(-sketch.shape[1] // 4) + 1), np.int32), np.empty(len(sketch))
-    in_parts(lambda *span: _round(sketch, corner, step, signed, words.view(np.uint8), words, errors, *span), len(sketch), threads)
+    in_parts(
+        lambda *span: _round(sketch, corner, step, signed, words.view(np.uint8), words, errors, *span),
+        len(sketch),
+        threads,
+    )
     return words, errors
 
 
 @kernel
 def _round(
-    sketch: Array, corner: Array, step: float, signed: bool, bytes_: Array, words: Array, errors: Array, start: int, stop: int
+    sketch: Array,
+    corner: Array,
+    step: float,
+    signed: bool,
+    bytes_: Array,
+    words: Array,
+    errors: Array,
+    start: int,
+    stop: int,
 ) -> None:
-    """With x a row's bytes and q a query's, stored as q - 128: |x - q|^2 = sum(x * (x - 256)) - 2 x.(q - 128) + sum(q * q)."""
+    """A row's bytes x are stored as they are, and a query's q as q - 128. The last word holds an outer term of
+
+    |x - q|^2 = sum(x * (x - 256)) - 2 * sum(x * (q - 128)) + sum(q * q)
+    """
     flip, offset, per_step = (128, 0, 1 / step) if signed else (0, 256, 1 / step)
     for row in range(start, stop):
         values, out = sketch[row], bytes_[row]
         own, moved, farthest = 0, 0, 0
         for column in range(len(values)):
             # Counted in 256ths of a step and rounded up, because sums of integers use vector instructions.
-            fine = np.int32(min(max((np.float64(values[column]) - corner[column]) * per_step * 256, -1e7), 1e7))
+            fine: Any = np.int32(min(max((np.float64(values[column]) - corner[column]) * per_step * 256, -1e7), 1e7))
             level = min(max((fine + 128) >> 8, 0), 255)
             out[column] = level ^ flip
             own += level * (level - offset)

@@ -27,7 +27,14 @@ def block_bounds(boxes: Boxes, norm: Norm, gauge: Gauge, sketch: Array) -> Array
 
 
 def scan(
-    rows: Rows | Bytes, counts: Array, norm: Norm, gauge: Gauge, queries: Array, slacks: Array, bounds: Array, lists: Shortlists
+    rows: Rows | Bytes,
+    counts: Array,
+    norm: Norm,
+    gauge: Gauge,
+    queries: Array,
+    slacks: Array,
+    bounds: Array,
+    lists: Shortlists,
 ) -> Array:
     """Fill a shortlist for each query, and return which blocks hold rows within its limit.
 
@@ -35,7 +42,20 @@ def scan(
     """
     least = np.full(bounds.shape, np.inf, np.float32)
     active, scores = np.empty(len(queries) + TILE, np.int64), np.empty(TILE * WIDTH, np.float32)
-    _scan(rows, counts, norm, gauge, queries, slacks, bounds, bounds.argmin(axis=1), lists, least, active, scores)
+    _scan(
+        rows,
+        counts,
+        norm,
+        gauge,
+        queries,
+        slacks,
+        bounds,
+        bounds.argmin(axis=1),
+        lists,
+        least,
+        active,
+        scores,
+    )
     return least <= lists.limits[:, None]
 
 

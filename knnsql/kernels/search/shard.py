@@ -54,7 +54,9 @@ class _Shortlisted(NamedTuple):
 
 
 class Shard:
-    def __init__(self, metric: Metric, points: Points, labels: Array, row_ids: Array, storage: Memory, threads: int) -> None:
+    def __init__(
+        self, metric: Metric, points: Points, labels: Array, row_ids: Array, storage: Memory, threads: int
+    ) -> None:
         self._metric, self._storage, self._threads = metric, storage, threads
         self._sketcher = Sketcher.fit(metric, points)
         gauge = self._sketcher.gauge
@@ -63,7 +65,13 @@ class Shard:
 
         grouped = bool(np.isinf(gauge.costs).any())
         wide = gauge.numbers >= _WIDE and not grouped
-        order = tree_order(sketch, gauge.numbers, gauge.costs ** np.float32(1 / self._sketcher.norm.p), WIDTH * WIDTH if wide else WIDTH, threads)
+        order = tree_order(
+            sketch,
+            gauge.numbers,
+            gauge.costs ** np.float32(1 / self._sketcher.norm.p),
+            WIDTH * WIDTH if wide else WIDTH,
+            threads,
+        )
         self._boxes = enclose(sketch, order, storage, threads)
         rows = storage.keep(distinct[order] if len(crowds.members) else order)
         self._rows = Electorate(points, labels, row_ids, rows, Crowds(*map(storage.keep, crowds)))
@@ -117,7 +125,11 @@ class Shard:
 
     def _sketch(self, points: Points, rows: Array) -> Array:
         sketch = np.empty((len(rows), self._sketcher.columns), np.float32)
-        in_parts(lambda start, stop: self._sketcher.draw(points, rows[start:stop], sketch[start:stop]), len(rows), self._threads)
+        in_parts(
+            lambda start, stop: self._sketcher.draw(points, rows[start:stop], sketch[start:stop]),
+            len(rows),
+            self._threads,
+        )
         return sketch
 
     def _sketch_in_order(self) -> tuple[Array, Array]:
@@ -130,16 +142,32 @@ class Shard:
 
     def _byte_rows(self) -> quantised.Quantiser:
         with self._building:
-            self._bytes = self._bytes or quantised.Quantiser.fit(*self._sketch_in_order(), self._boxes, self._storage, self._threads)
+            self._bytes = self._bytes or quantised.Quantiser.fit(
+                *self._sketch_in_order(), self._boxes, self._storage, self._threads
+            )
             return self._bytes
 
     def _walk(self, sketch: Array, slacks: Array, k: int) -> tuple[Array, Array, int]:
         """The shortlists of as many queries as fit at once, where each ends, and the number of panels read."""
         distinct = len(self._rows.order)
-        found, ends = scratch("found", (distinct + 4 * k * len(sketch),), np.int32), np.empty(len(sketch), np.int64)
+        found, ends = (
+            scratch("found", (distinct + 4 * k * len(sketch),), np.int32),
+            np.empty(len(sketch), np.int64),
+        )
         scores = np.empty(len(self._boxes.counts) * WIDTH, np.float32)
         norm, gauge = self._sketcher.norm, self._sketcher.gauge
-        done, read = walk(self._float_rows(), self._boxes, norm, gauge, sketch, slacks, shortlists(1, k, distinct), scores, found, ends)
+        done, read = walk(
+            self._float_rows(),
+            self._boxes,
+            norm,
+            gauge,
+            sketch,
+            slacks,
+            shortlists(1, k, distinct),
+            scores,
+            found,
+            ends,
+        )
         return found, ends[:done], read
 
     def _tree_prunes(self, probes: Points, k: int) -> bool:
@@ -171,16 +199,36 @@ class Shard:
                 return
             if in_bytes and len(asked) > TILE and near[gave_up].sum() > near.size * 0.7:
                 self._bytes_pay = False
-            asked, sketch, slacks, bounds = asked[gave_up], sketch[gave_up], slacks[gave_up], np.where(near, bounds, np.inf)[gave_up]
+            asked, sketch, slacks, bounds = (
+                asked[gave_up],
+                sketch[gave_up],
+                slacks[gave_up],
+                np.where(near, bounds, np.inf)[gave_up],
+            )
         yield from self._walked(asked, sketch, slacks, k)
 
     def _elected(self, listed: _Shortlisted, queries: Points, own_rows: Array, question: Question) -> Iterator[Answers]:
         asked, found, bounds = listed
-        work, terms = scratch("work", (len(self._rows.labels), FIELDS), np.float64), np.empty(queries.numbers.shape[1])
+        work, terms = (
+            scratch("work", (len(self._rows.labels), FIELDS), np.float64),
+            np.empty(queries.numbers.shape[1]),
+        )
         room = 2 * question.k * len(asked)
         while len(asked):
             entries, ends = np.empty((room, FIELDS)), np.empty(len(asked), np.int64)
-            done = elect(self._rows, self._metric, question, queries.part(asked), own_rows[asked], found, bounds, work, terms, entries, ends)
+            done = elect(
+                self._rows,
+                self._metric,
+                question,
+                queries.part(asked),
+                own_rows[asked],
+                found,
+                bounds,
+                work,
+                terms,
+                entries,
+                ends,
+            )
             if done:
                 yield Answers(asked[:done], ends[:done], entries[: ends[done - 1]])
             asked, bounds, room = asked[done:], bounds[done:], 2 * room

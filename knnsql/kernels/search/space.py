@@ -70,10 +70,12 @@ class Space:
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
         """Raises ValueError, TypeError or KeyError for any space that the kernels could not safely index by."""
-        slots = {name: np.array(fields[name], np.int64) - 1 for name in ("slots", "level_slots", "group_slots")}
-        numbers = {name: np.array(fields[name], np.float64) for name in ("fills", "origins", "radii", "weights", "costs")}
-        counts = {name: int(fields[name]) for name in ("rows", "number_count", "category_count")}
-        space = cls(float(fields["p"]), bool(fields["cosine"]), bool(fields["partial"]), float(fields["tolerance"]), **counts, **slots, **numbers)
+        typed: dict[str, Any] = {"p": float(fields["p"]), "tolerance": float(fields["tolerance"])}
+        typed |= {name: bool(fields[name]) for name in ("cosine", "partial")}
+        typed |= {name: int(fields[name]) for name in ("rows", "number_count", "category_count")}
+        typed |= {name: np.array(fields[name], np.int64) - 1 for name in ("slots", "level_slots", "group_slots")}
+        typed |= {name: np.array(fields[name], float) for name in ("fills", "origins", "radii", "weights", "costs")}
+        space = cls(**typed)
         if not space._is_consistent():
             raise ValueError("inconsistent space")
         return space

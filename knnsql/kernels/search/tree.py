@@ -87,7 +87,7 @@ def _cut(sketch: Array, numbers: int, mismatches: Array, keys: Array, spreads: A
 
 @inlined
 def _key(value: np.float32, row: int) -> int:
-    bits = np.int64(np.float32(value).view(np.int32))
+    bits = int(np.float32(value).view(np.int32))
     return ((bits ^ ((bits >> 31) & 0x7FFFFFFF)) << 32) | row
 
 
@@ -105,7 +105,7 @@ def _partition(keys: Array, pivot: int) -> int:
         key = keys[position]
         keys[position], keys[below] = keys[below], key
         below += np.uint64(key <= pivot)
-    return np.int64(below)
+    return np.int64(below)  # type: ignore[return-value]
 
 
 @helper

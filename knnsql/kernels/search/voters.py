@@ -41,8 +41,9 @@ def elect(
     rows: Electorate, metric: Metric, question: Question, queries: Points, own_rows: Array,
     found: Array, bounds: Array, work: Array, terms: Array, entries: Array, ends: Array,
 ) -> int:  # fmt: skip
-    """Append to ``entries`` the voters among ``found[bounds[i]:bounds[i + 1]]`` for each query i, and count the queries done.
+    """Append to ``entries`` the voters among ``found[bounds[i]:bounds[i + 1]]`` for each query i.
 
+    Returns the count of queries that fitted.
     ``own_rows`` is the row that each query leaves out, or -1. ``work`` has an entry for each row of the shard.
     """
     used = 0
@@ -93,7 +94,13 @@ def _prefetch(rows: Electorate, found: Array, place: int) -> None:
 @inlined
 def _enter(entries: Array, at: int, apart: float, label: float, variance: float, row_id: float, rows: float) -> int:
     entry = entries[at]
-    entry[DISTANCE], entry[LABEL], entry[VARIANCE], entry[ROW_ID], entry[SHARE] = apart, label, variance, row_id, rows
+    entry[DISTANCE], entry[LABEL], entry[VARIANCE], entry[ROW_ID], entry[SHARE] = (
+        apart,
+        label,
+        variance,
+        row_id,
+        rows,
+    )
     return at + 1
 
 
@@ -104,7 +111,9 @@ def _copy(source: Array, at: int, target: Array, to: int) -> None:
 
 
 @helper
-def _enter_crowd(rows: Electorate, crowd: int, own: int, apart: float, question: Question, work: Array, count: int) -> int:
+def _enter_crowd(
+    rows: Electorate, crowd: int, own: int, apart: float, question: Question, work: Array, count: int
+) -> int:
     crowds = rows.crowds
     start, stop = crowds.starts[crowd], crowds.starts[crowd + 1]
     own = own if own >= 0 and crowds.of_row[own] == crowd else -1
@@ -199,6 +208,9 @@ def _sort(entries: Array) -> None:
             place = start
             while place >= gap and _precedes(entries, place, place - gap):
                 for field in range(FIELDS):
-                    entries[place, field], entries[place - gap, field] = entries[place - gap, field], entries[place, field]
+                    entries[place, field], entries[place - gap, field] = (
+                        entries[place - gap, field],
+                        entries[place, field],
+                    )
                 place -= gap
         gap //= 3

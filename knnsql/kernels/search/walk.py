@@ -34,7 +34,15 @@ def walk(
                 lanes.store(scores, level * WIDTH, box_scores(boxes, level, panel, norm, gauge, queries, query))
             else:
                 row_scores = float_scores(rows, panel, norm, gauge, queries, (query,))
-                admit(lists, 0, lanes.without(row_scores, padding(boxes.counts[0], panel)), panel, norm, gauge, slacks[query])
+                admit(
+                    lists,
+                    0,
+                    lanes.without(row_scores, padding(boxes.counts[0], panel)),
+                    panel,
+                    norm,
+                    gauge,
+                    slacks[query],
+                )
                 panel //= WIDTH
 
             # Climb to the first level that has a box left within the limit, and take its nearest.

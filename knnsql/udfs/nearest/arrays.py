@@ -26,7 +26,9 @@ def present(column: Any) -> Array:
 
 
 def to_numpy(column: Any, missing: float) -> Array:
-    values = np.frombuffer(column.buffers()[1] or b"", _DTYPES[column.type])[column.offset : column.offset + len(column)]
+    values = np.frombuffer(column.buffers()[1] or b"", _DTYPES[column.type])[
+        column.offset : column.offset + len(column)
+    ]
     values = np.where(present(column), values, missing) if column.null_count else values
     # Numba would compile a kernel anew for an array that differs in this.
     values.flags.writeable = False
@@ -50,16 +52,26 @@ def to_batch(numbers: Any, categories: Any, space: Space) -> Batch:
             raise MisfitRow
         texts = categories.flatten()
         # A connection's settings can make these string views, in which encoding takes NULL for ''.
-        encoded = (texts if pa.types.is_string(texts.type) else texts.cast(pa.large_string())).dictionary_encode(null_encoding="encode")
+        encoded = (texts if pa.types.is_string(texts.type) else texts.cast(pa.large_string())).dictionary_encode(
+            null_encoding="encode"
+        )
         levels, indices = encoded.dictionary.to_pylist(), to_numpy(encoded.indices, 0)
-    return Batch(to_numpy(numbers.flatten(), np.nan), to_numpy(_offsets(lengths), 0), levels, indices.reshape(len(numbers), space.category_count))
+    return Batch(
+        to_numpy(numbers.flatten(), np.nan),
+        to_numpy(_offsets(lengths), 0),
+        levels,
+        indices.reshape(len(numbers), space.category_count),
+    )
 
 
 def struct_of_lists(sizes: Array, fields: dict[str, Array]) -> Any:
     """A struct of lists with these ``sizes``, NULL where they are empty."""
     offsets, children = _offsets(sizes), [from_numpy(values) for values in fields.values()]
     validity = None if sizes.all() else pa.py_buffer(np.packbits(sizes > 0, bitorder="little"))
-    lists = [pa.Array.from_buffers(pa.list_(child.type), len(sizes), [validity, offsets.buffers()[1]], children=[child]) for child in children]
+    lists = [
+        pa.Array.from_buffers(pa.list_(child.type), len(sizes), [validity, offsets.buffers()[1]], children=[child])
+        for child in children
+    ]
     kind = pa.struct([(name, column.type) for name, column in zip(fields, lists, strict=True)])
     return pa.Array.from_buffers(kind, len(sizes), [validity], children=lists)
 

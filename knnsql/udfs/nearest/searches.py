@@ -52,7 +52,9 @@ def _begin(text: str) -> tuple[int, bool]:
         budget, folder = max(int(request["memory"]) // 2, _LEAST_BUDGET), _spill_folder(request["folder"])
         digest = json.dumps([request["digest"], request["space"]])
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
-        raise KnnSqlError("the model is damaged: its axes cannot be searched; fit it again or restore a copy") from error
+        raise KnnSqlError(
+            "the model is damaged: its axes cannot be searched; fit it again or restore a copy"
+        ) from error
     training = memo.recall(digest)
     is_loaded = training is not None and training.is_loaded
     training = training if is_loaded else Training(space, budget, folder)
@@ -104,7 +106,9 @@ def _find_compiled(search: Search, own_ids: Any, numbers: Any, categories: Any) 
         batch = arrays.to_batch(numbers, categories, search.training.space)
         with watching_ctrl_c() as check_interrupt:
             workers = Workers(search.threads, max(search.threads // len(search.callers), 1), check_interrupt)
-            ends, entries = search.training.index().search(batch, arrays.to_numpy(own_ids, 0), search.k, search.mode, workers)
+            ends, entries = search.training.index().search(
+                batch, arrays.to_numpy(own_ids, 0), search.k, search.mode, workers
+            )
             check_interrupt()
         sizes[wanted] = np.diff(ends, prepend=0)
     return arrays.struct_of_lists(
@@ -132,10 +136,14 @@ def _refusals() -> Iterator[None]:
     try:
         yield
     except MisfitRow as error:
-        raise KnnSqlError("the model is damaged: a training row does not fit its header; fit it again or restore a copy") from error
+        raise KnnSqlError(
+            "the model is damaged: a training row does not fit its header; fit it again or restore a copy"
+        ) from error
     except Overflow as error:
         raise KnnSqlError("a distance is too large for DOUBLE; scale the features") from error
     except TooManyCategories as error:
         raise KnnSqlError(f"the features have more than {error} distinct categories in all; exclude some") from error
     except OSError as error:
-        raise KnnSqlError(f"cannot spill the index ({error.strerror}); raise memory_limit or set temp_directory") from error
+        raise KnnSqlError(
+            f"cannot spill the index ({error.strerror}); raise memory_limit or set temp_directory"
+        ) from error

@@ -21,10 +21,12 @@ _MOST_CELLS = 400_000
 _MOST_SECONDS = 0.3
 
 _SPACE = {
-    "p": "DOUBLE", "cosine": "BOOLEAN", "partial": "BOOLEAN", "rows": "BIGINT", "number_count": "BIGINT", "category_count": "BIGINT",
+    "p": "DOUBLE",
+    **dict.fromkeys(("cosine", "partial"), "BOOLEAN"),
+    **dict.fromkeys(("rows", "number_count", "category_count"), "BIGINT"),
     **{name: ["BIGINT"] for name in ("slots", "level_slots", "group_slots")},
     **{name: ["DOUBLE"] for name in ("fills", "origins", "radii", "weights", "costs")},
-}  # fmt: skip
+}
 
 _running = threading.Lock()
 
@@ -55,7 +57,7 @@ def _connection(process: int) -> duckdb.DuckDBPyConnection:
 
 
 def find(training: list[Any], queries: list[Any], space_fields: dict[str, Any], k: int, mode: str) -> Any:
-    """The voters of ``queries`` (own ids, numbers, categories) among ``training`` (row ids, labels, numbers, categories)."""
+    """The voters of ``queries`` among ``training``, each a list of the columns named below."""
     space = quoting.call("from_json", json.dumps(space_fields), json.dumps(_SPACE))
     search = f"SELECT {space} AS space, {k} AS k, {quoting.literal(mode)} AS mode, false AS leaves_one_out"
     tables = {
@@ -66,5 +68,7 @@ def find(training: list[Any], queries: list[Any], space_fields: dict[str, Any], 
         con = _connection(os.getpid())
         relations = {name: con.from_arrow(table) for name, table in tables.items()}
         steps = ", ".join(f"{name} AS ({relation.sql_query()})" for name, relation in relations.items())
-        found = con.sql(f"WITH {steps}, search AS ({search}) FROM _knn_search_rows('training', 'training', 'queries', 'search')")
+        found = con.sql(
+            f"WITH {steps}, search AS ({search}) FROM _knn_search_rows('training', 'training', 'queries', 'search')"
+        )
         return found.to_arrow_table().column("voters").combine_chunks()

@@ -22,7 +22,7 @@ def kernels_are_imported() -> bool:
 
 
 class Training:
-    """Takes structs of (handle, row id, label, numbers, categories). A few rows stay as they are until an index is needed."""
+    """Takes structs of (handle, row id, label, numbers, categories). A few rows wait until an index is needed."""
 
     def __init__(self, space: Space, budget: int, folder: str | None) -> None:
         self.space, self._budget, self._folder = space, budget, folder
