@@ -84,6 +84,7 @@ CREATE OR REPLACE MACRO _knn_parsed_number(text, family) AS
         ELSE _knn_parsed_float(text)
     END;
 
+-- Text as the category of a number. Whole numbers keep every digit, which a DOUBLE would not.
 CREATE OR REPLACE MACRO _knn_parsed_code(text) AS
     CASE WHEN regexp_full_match(text, '[-+]?\d{1,38}') THEN text::HUGEINT::VARCHAR
         ELSE list_transform([_knn_parsed_float(text)], lambda _knn_x: _knn_float_level(_knn_x))[1] END;

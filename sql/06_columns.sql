@@ -6,6 +6,7 @@ CREATE OR REPLACE MACRO _knn_names(names) AS
 
 CREATE OR REPLACE MACRO _knn_lowered(names) AS list_transform(_knn_names(names), lambda _knn_name: lower(_knn_name));
 
+-- The refusal of a column that holds infinity.
 CREATE OR REPLACE MACRO _knn_infinite(name) AS
     _knn_fail(format('column "{}" contains infinity; replace it with NULL or a finite number', name));
 
@@ -36,7 +37,12 @@ CREATE OR REPLACE MACRO _knn_reading_plan(names, types, number_positions, vector
     texts: text_positions,
     text_names: list_select(names, text_positions),
     text_types: list_select(types, text_positions),
-    reads_codes: len(list_filter(list_select(types, text_positions), lambda _knn_t: regexp_matches(_knn_t, '^(U?\w*INT|FLOAT|DOUBLE|DECIMAL)'))) > 0
+    reads_codes: len(
+        list_filter(
+            list_select(types, text_positions),
+            lambda _knn_t: regexp_matches(_knn_t, '^(U?\w*INT|FLOAT|DOUBLE|DECIMAL)')
+        )
+    ) > 0
 };
 
 -- A column as categories, where that is cheap. Printing numbers is slow and so is binding a test for each of
@@ -55,23 +61,31 @@ CREATE OR REPLACE MACRO _knn_cheap_level
 CREATE OR REPLACE MACRO _knn_read(table_name, plan_name) AS TABLE
     SELECT
         listed._knn_carried AS carried,
-        CASE WHEN listed.plan.reads_every_number THEN listed.numbers ELSE list_select(listed.numbers, listed.plan.numbers) END AS numbers,
+        CASE WHEN listed.plan.reads_every_number
+            THEN listed.numbers
+            ELSE list_select(listed.numbers, listed.plan.numbers)
+        END AS numbers,
         CASE len(listed.plan.vectors)
             WHEN 0 THEN []
             -- A slice copies nothing.
             WHEN 1 THEN listed.vectors[listed.plan.vectors[1]:listed.plan.vectors[1]]
             ELSE list_select(listed.vectors, listed.plan.vectors)
         END AS vectors,
-        CASE WHEN NOT listed.plan.reads_codes THEN listed.texts ELSE list_transform(listed.texts, lambda _knn_text, _knn_i: coalesce(
-            _knn_text, _knn_number_level(listed.numbers[listed.plan.texts[_knn_i]], listed.plan.text_types[_knn_i])
-        )) END AS texts
+        CASE WHEN NOT listed.plan.reads_codes THEN listed.texts ELSE list_transform(
+            listed.texts,
+            lambda _knn_text, _knn_i: coalesce(
+                _knn_text, _knn_number_level(listed.numbers[listed.plan.texts[_knn_i]], listed.plan.text_types[_knn_i])
+            )
+        ) END AS texts
     FROM (
         SELECT
             _knn_input._knn_carried,
             _knn_plan AS plan,
             CASE WHEN len(_knn_plan.numbers) = 0 AND _knn_plan.reads_codes = false THEN []
                 ELSE [UNPACK(_knn_number(COLUMNS(_knn_input.* EXCLUDE (_knn_carried))))] END AS numbers,
-            CASE WHEN len(_knn_plan.vectors) > 0 THEN [UNPACK(_knn_vector(COLUMNS(_knn_input.* EXCLUDE (_knn_carried))))] END AS vectors,
+            CASE WHEN len(_knn_plan.vectors) > 0
+                THEN [UNPACK(_knn_vector(COLUMNS(_knn_input.* EXCLUDE (_knn_carried))))]
+            END AS vectors,
             CASE WHEN len(_knn_plan.texts) = 0 THEN [] ELSE list_select(
                 [UNPACK(_knn_cheap_level(
                     COLUMNS(_knn_input.* EXCLUDE (_knn_carried)),

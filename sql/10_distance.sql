@@ -3,6 +3,7 @@
 -- Differences are taken between halves, and a spread is kept as its half, the radius, because the
 -- difference of two finite numbers can overflow. Halving is exact, so no answer changes.
 
+-- (x - origin) / (2 * radius), or 0 where there is no spread. NULL stays NULL.
 CREATE OR REPLACE MACRO _knn_scaled(x, origin, radius) AS
     CASE WHEN radius = 0 THEN x * 0 + 0 ELSE (x / 2 - origin / 2) / radius END;
 
@@ -47,6 +48,7 @@ CREATE OR REPLACE MACRO _knn_power(metric, p) AS
         ELSE 2
     END;
 
+-- The problem with a `metric` that must be one of `metrics`, or with its `p`, or NULL.
 CREATE OR REPLACE MACRO _knn_metric_problem(metric, p, metrics) AS coalesce(
     _knn_choice_problem('metric', metric, metrics),
     CASE
@@ -62,9 +64,11 @@ CREATE OR REPLACE MACRO _knn_metric_problem(metric, p, metrics) AS coalesce(
 CREATE OR REPLACE MACRO _knn_term(gap, weight, p) AS
     weight * CASE WHEN p = 2 THEN gap * gap WHEN p = 1 OR isinf(p) THEN abs(gap) ELSE pow(abs(gap), p) END;
 
+-- The terms of a distance combined: their sum, or for Chebyshev the largest.
 CREATE OR REPLACE MACRO _knn_total(terms, p) AS
     coalesce(CASE WHEN isinf(p) THEN list_max(terms) ELSE list_sum(terms) END, 0);
 
+-- The distance that a _knn_total stands for.
 CREATE OR REPLACE MACRO _knn_root(total, p) AS
     CASE WHEN p = 2 THEN sqrt(total) WHEN p = 1 OR isinf(p) THEN total ELSE pow(total, 1 / p) END;
 
@@ -84,6 +88,7 @@ CREATE OR REPLACE MACRO _knn_unit(vector, hidden) AS
         END
     )[1];
 
+-- knn_distance once its options are settled: checks the lists, then measures.
 CREATE OR REPLACE MACRO _knn_list_distance(a, b, weights, metric, p) AS
     CASE
         WHEN len(a) <> len(b) OR len(a) <> len(weights) THEN _knn_fail(
@@ -124,4 +129,5 @@ CREATE OR REPLACE MACRO knn_distance(a, b, metric := NULL, p := NULL, weights :=
     )
 );
 COMMENT ON MACRO knn_distance IS
-    'The distance between two lists of numbers: euclidean (default), manhattan, minkowski with p, chebyshev, hamming or cosine, with optional weights.';
+    'The distance between two lists of numbers: euclidean (default), manhattan, minkowski with p, chebyshev, '
+    'hamming or cosine, with optional weights.';

@@ -44,6 +44,7 @@ CREATE OR REPLACE MACRO _knn_model_table(model) AS TABLE
         NULL AS target, NULL::DOUBLE[] AS numbers, NULL::VARCHAR[] AS categories
     WHERE false;
 
+-- The features, columns or axes whose `kind` is among `kinds`.
 CREATE OR REPLACE MACRO _knn_of_kind(features, kinds) AS
     list_filter(features, lambda _knn_f: list_contains(kinds, _knn_f.kind));
 
@@ -56,6 +57,7 @@ CREATE OR REPLACE MACRO _knn_width(header, kinds) AS
 CREATE OR REPLACE MACRO _knn_damaged(detail) AS
     _knn_fail('the model is damaged: ' || detail || '; fit it again or restore a copy');
 
+-- Whether an axis has a known kind, a usable weight and radius, and a slot that the rows have.
 CREATE OR REPLACE MACRO _knn_is_sound(axis, number_count, category_count) AS
     (axis.weight >= 0 OR axis.kind = 'group') AND axis.radius > 0 AND CASE
         WHEN axis.kind IN ('number', 'curve', 'code', 'input') THEN axis.slot BETWEEN 1 AND number_count
@@ -81,7 +83,9 @@ CREATE OR REPLACE MACRO _knn_header(model) AS TABLE
             found.header.k BETWEEN 1 AND found.header.rows AND len(found.header.features) > 0
             AND found.header.axes IS NOT NULL AND found.header.classes IS NOT NULL AND found.header.metric IS NOT NULL
             AND found.header.vote IN ('uniform', 'distance', 'softmax', 'bayes') AND coalesce(found.header.p, 1) >= 1
-            AND len(list_filter(found.header.axes, lambda _knn_a: _knn_is_sound(_knn_a, found.number_count, found.category_count) IS NOT true)) = 0,
+            AND len(list_filter(found.header.axes, lambda _knn_a:
+                _knn_is_sound(_knn_a, found.number_count, found.category_count) IS NOT true
+            )) = 0,
             false
         ) THEN _knn_damaged('its header cannot be read')
         ELSE found.header
@@ -137,7 +141,9 @@ CREATE OR REPLACE MACRO _knn_destination(name) AS TABLE
         LIMIT 1
     )
     SELECT
-        concat_ws('.', _knn_quoted(place.catalog_name), _knn_quoted(place.schema_name), _knn_quoted(place.table_name)) AS quoted,
+        concat_ws(
+            '.', _knn_quoted(place.catalog_name), _knn_quoted(place.schema_name), _knn_quoted(place.table_name)
+        ) AS quoted,
         -- A temporary table of that name would hide the saved one.
         EXISTS (
             FROM information_schema.tables AS known

@@ -6,14 +6,19 @@ CREATE OR REPLACE MACRO _knn_max_dimensions() AS 16384;
 CREATE OR REPLACE MACRO _knn_named_like_an_id(name) AS
     regexp_matches(name, '(?i:(^|[^\pL])id($|[^\pL]))|\p{Ll}I[dD]$|^id\p{Lu}');
 
-CREATE OR REPLACE MACRO _knn_key_name(target, key) AS lower(coalesce(key::VARCHAR, nullif('id', lower(target::VARCHAR))));
+-- The key column in lower case: `key`, or else id unless that is the target.
+CREATE OR REPLACE MACRO _knn_key_name(target, key) AS
+    lower(coalesce(key::VARCHAR, nullif('id', lower(target::VARCHAR))));
 
 -- Whether a column is read at all: it is a feature, or one of `match_on`.
 CREATE OR REPLACE MACRO _knn_is_read(name, target, key, features, exclude, match_on) AS
     _knn_among(name, match_on) OR (
         lower(name) IS DISTINCT FROM lower(target::VARCHAR)
         AND NOT _knn_among(name, exclude)
-        AND CASE WHEN features IS NULL THEN lower(name) IS DISTINCT FROM _knn_key_name(target, key) ELSE _knn_among(name, features) END
+        AND CASE WHEN features IS NULL
+            THEN lower(name) IS DISTINCT FROM _knn_key_name(target, key)
+            ELSE _knn_among(name, features)
+        END
     );
 
 -- One row: the _knn_schema of `data`, and the first `problem` with the columns that the options name, or NULL.
@@ -24,7 +29,8 @@ CREATE OR REPLACE MACRO _knn_named(
         list_any_value(list_transform(
             [
                 ('target', _knn_names(target)), ('key', _knn_names(key)), ('features', _knn_names(features)),
-                ('exclude', _knn_names(exclude)), ('categorical', _knn_names(categorical)), ('match_on', _knn_names(match_on))
+                ('exclude', _knn_names(exclude)), ('categorical', _knn_names(categorical)),
+                ('match_on', _knn_names(match_on))
             ],
             lambda _knn_argument: _knn_unknown_problem(_knn_argument[1], _knn_argument[2], schema.names)
         )),
@@ -33,7 +39,8 @@ CREATE OR REPLACE MACRO _knn_named(
                 'two columns have names that differ only in case; rename one of them'
             WHEN _knn_among(target::VARCHAR, features) OR _knn_among(target::VARCHAR, match_on) THEN
                 format('the target "{}" cannot also be in features or match_on; take it out', target)
-            WHEN _knn_among(key::VARCHAR, features) THEN format('the key "{}" cannot also be in features; take it out', key)
+            WHEN _knn_among(key::VARCHAR, features) THEN
+                format('the key "{}" cannot also be in features; take it out', key)
         END
     ) AS problem
     FROM _knn_schema(data) AS schema;
@@ -59,9 +66,9 @@ CREATE OR REPLACE MACRO _knn_target
     (x BIT, typed) AS NULL::BOOLEAN,
     (x, typed) AS typed;
 
--- One row: `columns`, a list of {name, type, family, kind, position, declared, watched} for those of `cut_name`,
--- which _knn_relevant cut from `data`, and the target and key as the table spells them. A declared column is
--- in `categorical` or `match_on`. A watched one may yet prove to be an identifier.
+-- One row: `columns`, a list of {name, type, family, kind, position, is_group, declared, watched} for those of
+-- `cut_name`, which _knn_relevant cut from `data`, and the target and key as the table spells them. A declared column
+-- is in `categorical` or `match_on`. A watched one may yet prove to be an identifier.
 CREATE OR REPLACE MACRO _knn_roles(data, cut_name, target, key, features, exclude, categorical, match_on) AS TABLE
     WITH _knn_typed AS (
         SELECT
@@ -82,9 +89,13 @@ CREATE OR REPLACE MACRO _knn_roles(data, cut_name, target, key, features, exclud
         found.key_name,
         found.target_name,
         found.target_type,
-        CASE WHEN found.target_type IS NOT NULL THEN coalesce(nullif(_knn_family(found.target_type), 'embedding'), _knn_fail(format(
-            'the target "{}" has the unsupported type {}; cast it to text or a number', found.target_name, found.target_type
-        ))) END AS target_family,
+        CASE WHEN found.target_type IS NOT NULL THEN coalesce(
+            nullif(_knn_family(found.target_type), 'embedding'),
+            _knn_fail(format(
+                'the target "{}" has the unsupported type {}; cast it to text or a number',
+                found.target_name, found.target_type
+            ))
+        ) END AS target_family,
         list_transform(found.typed, lambda _knn_c: struct_insert(
             _knn_c,
             kind := CASE
@@ -99,7 +110,8 @@ CREATE OR REPLACE MACRO _knn_roles(data, cut_name, target, key, features, exclud
                 ELSE 'nominal'
             END,
             watched := features IS NULL AND NOT _knn_c.is_group AND (
-                _knn_c.family IN ('text', 'enum', 'uuid') OR (_knn_c.family = 'integer' AND _knn_named_like_an_id(_knn_c.name))
+                _knn_c.family IN ('text', 'enum', 'uuid')
+                OR (_knn_c.family = 'integer' AND _knn_named_like_an_id(_knn_c.name))
             )
         )) AS columns
     FROM _knn_typed AS found;

@@ -15,7 +15,9 @@ CREATE OR REPLACE MACRO _knn_task(task, target, family) AS
 -- `labelled` and any is `infinite`. Amounts are not told apart.
 CREATE OR REPLACE MACRO _knn_target_census(rows_name, target, task) AS TABLE
     SELECT
-        CASE WHEN _knn_task(task, target, _knn_family(typeof(found.target))) = 'classify' THEN found.target END AS value,
+        CASE WHEN _knn_task(task, target, _knn_family(typeof(found.target))) = 'classify'
+            THEN found.target
+        END AS value,
         found.target IS NOT NULL OR target IS NULL AS labelled,
         count(*) AS rows,
         bool_or(isinf(_knn_number(found.target))) AS infinite
@@ -26,13 +28,14 @@ CREATE OR REPLACE MACRO _knn_target_census(rows_name, target, task) AS TABLE
 CREATE OR REPLACE MACRO _knn_classes(census_name, target, task) AS TABLE
     SELECT CASE
         WHEN count(*) = 0 THEN []
-        WHEN task IS NULL AND _knn_family(typeof(min(counted.value))) IN ('integer', 'timestamp', 'time', 'interval') AND NOT (
-            _knn_family(typeof(min(counted.value))) = 'integer' AND (
+        WHEN task IS NULL
+            AND _knn_family(typeof(min(counted.value))) IN ('integer', 'timestamp', 'time', 'interval')
+            AND NOT (_knn_family(typeof(min(counted.value))) = 'integer' AND (
                 (count(*) <= 20 AND sum(counted.rows) >= 5 * count(*)) OR bool_and(counted.value::VARCHAR IN ('0', '1'))
-            )
-        ) THEN _knn_fail(
-            'the target ' || _knn_quoted(target) || ' has ' || count(*) || ' values of type ' || typeof(min(counted.value))
-            || ' in ' || sum(counted.rows) || ' rows, which could be classes or amounts; '
+            ))
+        THEN _knn_fail(
+            'the target ' || _knn_quoted(target) || ' has ' || count(*) || ' values of type '
+            || typeof(min(counted.value)) || ' in ' || sum(counted.rows) || ' rows, which could be classes or amounts; '
             || 'give task := ''classify'' or task := ''regress'''
         )
         WHEN count(*) > _knn_max_classes() THEN _knn_fail(
@@ -48,16 +51,21 @@ CREATE OR REPLACE MACRO _knn_classes(census_name, target, task) AS TABLE
     FROM query_table(census_name) AS counted
     WHERE counted.value IS NOT NULL;
 
--- Each number of the table `rows_name`, with its `slot` in the row's list. Then the same for categories.
+-- Each number of the table `rows_name`, with its `slot` in the row's list.
 CREATE OR REPLACE MACRO _knn_long_numbers(rows_name) AS TABLE
-    SELECT wide.* EXCLUDE (numbers, categories), unnest(wide.numbers) AS number, generate_subscripts(wide.numbers, 1) AS slot
+    SELECT
+        wide.* EXCLUDE (numbers, categories), unnest(wide.numbers) AS number,
+        generate_subscripts(wide.numbers, 1) AS slot
     FROM query_table(rows_name) AS wide;
 
+-- Each category of the table `rows_name` as `level`, with its `slot` in the row's list.
 CREATE OR REPLACE MACRO _knn_long_categories(rows_name) AS TABLE
-    SELECT wide.* EXCLUDE (numbers, categories), unnest(wide.categories) AS level, generate_subscripts(wide.categories, 1) AS slot
+    SELECT
+        wide.* EXCLUDE (numbers, categories), unnest(wide.categories) AS level,
+        generate_subscripts(wide.categories, 1) AS slot
     FROM query_table(rows_name) AS wide;
 
--- One row: `slots`, a list of {present, low, high, mean} with an entry for each slot of `numbers`.
+-- One row: `slots`, a list of {slot, present, low, high, mean} with an entry for each slot of `numbers`.
 -- The slots come from the one-row table `layout_name`, which spares counting them in every row.
 CREATE OR REPLACE MACRO _knn_number_statistics(rows_name, layout_name) AS TABLE
     SELECT coalesce(list(summary ORDER BY summary.slot ASC), []) AS slots
@@ -112,7 +120,9 @@ CREATE OR REPLACE MACRO _knn_category_statistics(rows_name, layout_name) AS TABL
             bool_and(seen.is_number) AS all_numbers,
             bool_or(regexp_matches(seen.level, '^0\d')) AS zero_padded,
             coalesce(min(seen.level) FILTER (NOT seen.is_number), min(seen.level)) AS example,
-            list_sort(list({value: seen.value, level: seen.level}) FILTER (seen.value <> seen.level), 'ASC') AS spellings
+            list_sort(
+                list({value: seen.value, level: seen.level}) FILTER (seen.value <> seen.level), 'ASC'
+            ) AS spellings
         FROM _knn_examined AS seen
         GROUP BY seen.slot
     ) AS summary;

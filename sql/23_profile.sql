@@ -21,7 +21,8 @@ CREATE OR REPLACE MACRO _knn_feature(role, numbers, category, rows, counts_rows)
             'column "{}" just counts the rows, from {:.0f} to {:.0f}; name it in key, exclude or features',
             role.name, numbers[1].low, numbers[1].high
         ))
-        WHEN len(list_filter(numbers, lambda _knn_s: isinf(_knn_s.low) OR isinf(_knn_s.high))) > 0 THEN _knn_infinite(role.name)
+        WHEN len(list_filter(numbers, lambda _knn_s: isinf(_knn_s.low) OR isinf(_knn_s.high))) > 0 THEN
+            _knn_infinite(role.name)
         WHEN role.kind IN ('nominal', 'group') THEN {
             name: role.name, type: role.type, kind: role.kind, width: 1,
             missing: rows - category.present,
@@ -56,15 +57,19 @@ CREATE OR REPLACE MACRO _knn_row_counters(rows_name, suspects_name) AS TABLE
 
 -- The slots of the `nth` embedding, which follow the plain numbers and the embeddings before it.
 CREATE OR REPLACE MACRO _knn_embedding_slots(plain_numbers, widths, nth) AS
-    list_transform(range(widths[nth]), lambda _knn_i: (1 + plain_numbers + list_sum(widths[:nth]) - widths[nth] + _knn_i)::BIGINT);
+    list_transform(range(widths[nth]), lambda _knn_i:
+        (1 + plain_numbers + list_sum(widths[:nth]) - widths[nth] + _knn_i)::BIGINT
+    );
 
 -- One row: the `features` of the header, the row counts, and the slots to keep once identifiers are left out.
--- `all_name` has every row and `labelled_name` those with a target.
+-- `all_name` has every row and `labelled_name` those with a target. `screens` says whether to refuse row counters.
 CREATE OR REPLACE MACRO _knn_profile(all_name, labelled_name, census_name, roles_name, widths_name, screens) AS TABLE
     WITH
         _knn_layout AS MATERIALIZED (
             SELECT
-                range(1, 1 + len(roles.numeric) + coalesce(list_sum(sizes.widths), 0)::BIGINT)::INTEGER[] AS number_slots,
+                range(
+                    1, 1 + len(roles.numeric) + coalesce(list_sum(sizes.widths), 0)::BIGINT
+                )::INTEGER[] AS number_slots,
                 range(1, 1 + len(roles.textual))::INTEGER[] AS category_slots
             FROM query_table(roles_name) AS roles, query_table(widths_name) AS sizes
         ),
@@ -75,7 +80,9 @@ CREATE OR REPLACE MACRO _knn_profile(all_name, labelled_name, census_name, roles
                 counts.rows, counts.all_rows
             FROM
                 (
-                    SELECT coalesce(sum(census.rows) FILTER (census.labelled), 0)::BIGINT AS rows, coalesce(sum(census.rows), 0)::BIGINT AS all_rows
+                    SELECT
+                        coalesce(sum(census.rows) FILTER (census.labelled), 0)::BIGINT AS rows,
+                        coalesce(sum(census.rows), 0)::BIGINT AS all_rows
                     FROM query_table(census_name) AS census
                 ) AS counts,
                 query_table(roles_name) AS roles, query_table(widths_name) AS sizes,
@@ -85,7 +92,8 @@ CREATE OR REPLACE MACRO _knn_profile(all_name, labelled_name, census_name, roles
         _knn_suspects AS (
             SELECT list_filter(range(1, len(summary.numeric) + 1), lambda _knn_s:
                 screens AND summary.all_rows >= 10 AND summary.numeric[_knn_s].family = 'integer'
-                AND summary.numbers[_knn_s].high - summary.numbers[_knn_s].low + 1 BETWEEN summary.rows AND summary.all_rows
+                AND summary.numbers[_knn_s].high - summary.numbers[_knn_s].low + 1
+                    BETWEEN summary.rows AND summary.all_rows
             ) AS slots
             FROM _knn_summary AS summary
         ),
@@ -95,7 +103,8 @@ CREATE OR REPLACE MACRO _knn_profile(all_name, labelled_name, census_name, roles
                 CASE listed.role.kind
                     WHEN 'numeric' THEN [list_position(listed.numeric_positions, listed.role.position)]
                     WHEN 'embedding' THEN _knn_embedding_slots(
-                        len(listed.numeric_positions), listed.widths, list_position(listed.vector_positions, listed.role.position)
+                        len(listed.numeric_positions), listed.widths,
+                        list_position(listed.vector_positions, listed.role.position)
                     )
                     ELSE []
                 END AS number_slots,
@@ -112,7 +121,9 @@ CREATE OR REPLACE MACRO _knn_profile(all_name, labelled_name, census_name, roles
         _knn_described AS (
             SELECT
                 measured.* EXCLUDE (numbers, category, rows, counts_rows),
-                _knn_feature(measured.role, measured.numbers, measured.category, measured.rows, measured.counts_rows) AS feature
+                _knn_feature(
+                    measured.role, measured.numbers, measured.category, measured.rows, measured.counts_rows
+                ) AS feature
             FROM (
                 SELECT
                     placed.*,
@@ -129,8 +140,12 @@ CREATE OR REPLACE MACRO _knn_profile(all_name, labelled_name, census_name, roles
         _knn_kept AS (
             SELECT
                 list(described ORDER BY described.role.position ASC) AS described,
-                list_sort(flatten(list(described.number_slots) FILTER (described.feature.kind <> 'identifier')), 'ASC') AS number_slots,
-                list_sort(list(described.category_slot) FILTER (described.feature.kind IN ('nominal', 'group')), 'ASC') AS category_slots
+                list_sort(
+                    flatten(list(described.number_slots) FILTER (described.feature.kind <> 'identifier')), 'ASC'
+                ) AS number_slots,
+                list_sort(
+                    list(described.category_slot) FILTER (described.feature.kind IN ('nominal', 'group')), 'ASC'
+                ) AS category_slots
             FROM _knn_described AS described
         )
     SELECT

@@ -18,7 +18,9 @@ CREATE OR REPLACE MACRO _knn_with_bins(rows_name, header_name, bins) AS TABLE
         FROM (
             SELECT long.slot, coalesce(_knn_bin_cuts(list(long.number), bins), []) AS cuts
             FROM _knn_long_numbers(rows_name) AS long
-            WHERE long.slot <= (SELECT len(_knn_of_kind(fitted.header.features, ['numeric'])) FROM query_table(header_name) AS fitted)
+            WHERE long.slot <= (
+                SELECT len(_knn_of_kind(fitted.header.features, ['numeric'])) FROM query_table(header_name) AS fitted
+            )
             GROUP BY long.slot
         ) AS binned
     )
@@ -28,7 +30,8 @@ CREATE OR REPLACE MACRO _knn_with_bins(rows_name, header_name, bins) AS TABLE
         items := (_knn_f.missing > 0)::BIGINT + CASE _knn_f.kind
             WHEN 'nominal' THEN _knn_f.levels
             -- No value lies above a cut at the maximum.
-            WHEN 'numeric' THEN len(cuts.by_slot[_knn_f.slot]) + coalesce(cuts.by_slot[_knn_f.slot][-1] < _knn_f.high, false)::BIGINT
+            WHEN 'numeric' THEN
+                len(cuts.by_slot[_knn_f.slot]) + coalesce(cuts.by_slot[_knn_f.slot][-1] < _knn_f.high, false)::BIGINT
         END
     ))) AS header
     FROM query_table(header_name) AS fitted, _knn_cuts AS cuts;
@@ -45,14 +48,19 @@ CREATE OR REPLACE MACRO _knn_contingency(rows_name, header_name, bins) AS TABLE
         _knn_row_items AS (
             SELECT
                 unnest(range(1, len(used.features) + 1)) AS nth,
-                unnest(list_transform(used.features, lambda _knn_f: _knn_item(_knn_f, training.numbers, training.categories))) AS item,
+                unnest(list_transform(used.features, lambda _knn_f:
+                    _knn_item(_knn_f, training.numbers, training.categories)
+                )) AS item,
                 CASE WHEN used.task = 'regress'
                     THEN _knn_bin(_knn_number(training.target), binned.cuts)
                     ELSE list_position(used.labels, training.target::VARCHAR)
                 END AS class
             FROM query_table(rows_name) AS training, _knn_target_cuts AS binned, (
                 SELECT
-                    list_transform(_knn_itemised(fitted.header), lambda _knn_f: {kind: _knn_f.kind, slot: _knn_f.slot, cuts: _knn_f.cuts}) AS features,
+                    list_transform(
+                        _knn_itemised(fitted.header),
+                        lambda _knn_f: {kind: _knn_f.kind, slot: _knn_f.slot, cuts: _knn_f.cuts}
+                    ) AS features,
                     list_transform(fitted.header.classes, lambda _knn_c: _knn_c.label) AS labels,
                     fitted.header.task
                 FROM query_table(header_name) AS fitted
@@ -65,7 +73,8 @@ CREATE OR REPLACE MACRO _knn_contingency(rows_name, header_name, bins) AS TABLE
         (SELECT items.*, count(*) AS rows FROM _knn_row_items AS items GROUP BY ALL) AS cells,
         _knn_target_cuts AS binned,
         (
-            SELECT list_transform(_knn_itemised(fitted.header), lambda _knn_f: _knn_f.name) AS names, fitted.header.classes
+            SELECT
+                list_transform(_knn_itemised(fitted.header), lambda _knn_f: _knn_f.name) AS names, fitted.header.classes
             FROM query_table(header_name) AS fitted
         ) AS used;
 

@@ -1,5 +1,6 @@
 -- Feature weights. Each method gives a table of `feature`, `weight`; docs/weights.md has the formulas.
 
+-- The methods that weigh a feature by counting its items.
 CREATE OR REPLACE MACRO _knn_item_methods() AS ['knnba', 'mutual_info', 'chi2'];
 
 -- The method that a `feature_weights` argument asks for: its text, or 'given' for a struct or map.
@@ -18,19 +19,26 @@ CREATE OR REPLACE MACRO _knn_given_weights(header_name, weights) AS TABLE
                 WHEN known.at IS NULL THEN 'feature_weights names ' || _knn_quoted(known.name)
                     || ', which is not among the features ' || left(array_to_string(known.names, ', '), 300)
                 WHEN NOT coalesce(try_cast(known.weight AS DOUBLE) BETWEEN 0 AND 1e100, false) THEN 'the weight of '
-                    || _knn_quoted(known.name) || ' is ' || _knn_shown(known.weight) || '; use a finite number from 0 up'
-                WHEN count(*) OVER (PARTITION BY known.at) > 1 THEN 'feature_weights names ' || _knn_quoted(known.name) || ' twice'
+                    || _knn_quoted(known.name) || ' is ' || _knn_shown(known.weight)
+                    || '; use a finite number from 0 up'
+                WHEN count(*) OVER (PARTITION BY known.at) > 1 THEN
+                    'feature_weights names ' || _knn_quoted(known.name) || ' twice'
             END,
             known.names[known.at]
         ) AS feature,
         try_cast(known.weight AS DOUBLE) AS weight
     FROM (
-        SELECT given.entry.key AS name, given.entry.value AS weight, listed.names, list_position(listed.lowered, lower(given.entry.key)) AS "at"
+        SELECT
+            given.entry.key AS name, given.entry.value AS weight, listed.names,
+            list_position(listed.lowered, lower(given.entry.key)) AS "at"
         FROM
             (SELECT unnest(map_entries(to_json(weights)::MAP(VARCHAR, VARCHAR))) AS entry) AS given,
             (
                 SELECT
-                    list_transform(_knn_of_kind(fitted.header.features, ['numeric', 'nominal', 'embedding']), lambda _knn_f: _knn_f.name) AS names,
+                    list_transform(
+                        _knn_of_kind(fitted.header.features, ['numeric', 'nominal', 'embedding']),
+                        lambda _knn_f: _knn_f.name
+                    ) AS names,
                     _knn_lowered(names) AS lowered
                 FROM query_table(header_name) AS fitted
             ) AS listed
@@ -102,7 +110,8 @@ CREATE OR REPLACE MACRO _knn_with_weights(header_name, weights_name) AS TABLE
             THEN coalesce(found.weights[list_position(found.names, _knn_f.name)], 1)
         END) AS weights
         FROM query_table(header_name) AS fitted, (
-            SELECT list(listed.feature) AS names, list(listed.weight) AS weights FROM query_table(weights_name) AS listed
+            SELECT list(listed.feature) AS names, list(listed.weight) AS weights
+            FROM query_table(weights_name) AS listed
         ) AS found
     )
     SELECT struct_update(

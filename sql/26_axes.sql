@@ -1,5 +1,6 @@
 -- Axes: what the search compares. Scale, weight and metric all end here, and docs/model-format.md lists the kinds.
 
+-- One axis of a header. The default origin and radius leave a number as it is.
 CREATE OR REPLACE MACRO _knn_axis(
     feature, kind, slot, weight,
     fill := NULL, origin := 0, radius := 0.5, knots := NULL, levels := NULL, heights := NULL, loadings := NULL
@@ -9,17 +10,21 @@ CREATE OR REPLACE MACRO _knn_axis(
     knots: knots::DOUBLE[], levels: levels::VARCHAR[], heights: heights::DOUBLE[], loadings: loadings::DOUBLE[]
 };
 
--- Scalings: a row per numeric `slot`, with `origin`, `radius` and, for a curve, `knots` and `heights`.
+-- Scalings, called as '_knn_scale_' || scale: a row per numeric `slot`, with `origin`, `radius` and, for a curve,
+-- `knots` and `heights`.
 
 CREATE OR REPLACE MACRO _knn_numeric_features(header_name) AS TABLE
-    SELECT unnest(_knn_of_kind(fitted.header.features, ['numeric']), max_depth := 2) FROM query_table(header_name) AS fitted;
+    SELECT unnest(_knn_of_kind(fitted.header.features, ['numeric']), max_depth := 2)
+    FROM query_table(header_name) AS fitted;
 
 CREATE OR REPLACE MACRO _knn_scale_none(rows_name, header_name) AS TABLE
     SELECT feature.slot, 0 AS origin, 0.5 AS radius, NULL AS knots, NULL AS heights
     FROM _knn_numeric_features(header_name) AS feature;
 
 CREATE OR REPLACE MACRO _knn_scale_minmax(rows_name, header_name) AS TABLE
-    SELECT feature.slot, feature.low AS origin, feature.high / 2 - feature.low / 2 AS radius, NULL AS knots, NULL AS heights
+    SELECT
+        feature.slot, feature.low AS origin, feature.high / 2 - feature.low / 2 AS radius,
+        NULL AS knots, NULL AS heights
     FROM _knn_numeric_features(header_name) AS feature;
 
 CREATE OR REPLACE MACRO _knn_scale_zscore(rows_name, header_name) AS TABLE
@@ -42,9 +47,13 @@ CREATE OR REPLACE MACRO _knn_rank_curves(long_name) AS TABLE
     FROM (
         SELECT
             placed.slot, placed.number,
-            _knn_scaled(placed.middle, min(placed.middle) OVER by_slot, (max(placed.middle) OVER by_slot - min(placed.middle) OVER by_slot) / 2) AS height,
+            _knn_scaled(
+                placed.middle, min(placed.middle) OVER by_slot,
+                (max(placed.middle) OVER by_slot - min(placed.middle) OVER by_slot) / 2
+            ) AS height,
             count(*) OVER by_slot <= 1024 OR placed.through = placed.rows
-                OR (placed.through * 1023) // placed.total > ((placed.through - placed.rows) * 1023) // placed.total AS is_knot
+                OR (placed.through * 1023) // placed.total
+                    > ((placed.through - placed.rows) * 1023) // placed.total AS is_knot
         FROM (
             SELECT
                 long.slot, long.number, count(*) AS rows,
@@ -72,11 +81,15 @@ CREATE OR REPLACE MACRO _knn_scale_rank(rows_name, header_name) AS TABLE
 -- 2,047, the one at or below x is found by bisection.
 CREATE OR REPLACE MACRO _knn_on_curve(x, knots, heights) AS
     list_transform(
-        [CASE WHEN len(knots) <= 64 THEN list_position(list_transform(knots, lambda _knn_knot: _knn_knot > x), true) - 1 ELSE list_reduce(
-            [1024, 512, 256, 128, 64, 32, 16, 8, 4, 2, 1],
-            lambda _knn_below, _knn_step: _knn_below + CASE WHEN knots[_knn_below + _knn_step] <= x THEN _knn_step ELSE 0 END,
-            0
-        ) END],
+        [CASE
+            WHEN len(knots) <= 64 THEN list_position(list_transform(knots, lambda _knn_knot: _knn_knot > x), true) - 1
+            ELSE list_reduce(
+                [1024, 512, 256, 128, 64, 32, 16, 8, 4, 2, 1],
+                lambda _knn_below, _knn_step:
+                    _knn_below + CASE WHEN knots[_knn_below + _knn_step] <= x THEN _knn_step ELSE 0 END,
+                0
+            )
+        END],
         lambda _knn_at: CASE
             WHEN _knn_at = 0 THEN heights[1]
             WHEN _knn_at IS NULL OR _knn_at = len(knots) THEN heights[-1]
@@ -124,9 +137,11 @@ CREATE OR REPLACE MACRO _knn_with_axes(header_name, scaling_name) AS TABLE
 
 -- The number axes of a row, centred and scaled: what a 'blend' axis multiplies by its loadings.
 CREATE OR REPLACE MACRO _knn_centred(numbers, inputs) AS
-    list_transform(inputs, lambda _knn_a: _knn_scaled(coalesce(numbers[_knn_a.slot], _knn_a.fill), _knn_a.fill, _knn_a.radius));
+    list_transform(inputs, lambda _knn_a:
+        _knn_scaled(coalesce(numbers[_knn_a.slot], _knn_a.fill), _knn_a.fill, _knn_a.radius)
+    );
 
--- Rows of a matrix L for which |L z|^2 is z' C+ z. Needs Python, for the eigenvectors.
+-- Rows of a matrix L for which |L z|^2 is z' C+ z. With Python, compiled/26_axes.sql replaces this.
 CREATE OR REPLACE MACRO _knn_whitening(covariance, radii) AS
     _knn_fail('metric ''mahalanobis'' needs Python to fit; use knnsql.connect or knnsql.register')::DOUBLE[][];
 
@@ -134,7 +149,8 @@ CREATE OR REPLACE MACRO _knn_whitening(covariance, radii) AS
 CREATE OR REPLACE MACRO _knn_whitened(rows_name, header_name) AS TABLE
     WITH
         _knn_inputs AS MATERIALIZED (
-            SELECT _knn_of_kind(fitted.header.axes, ['number']) AS axes, fitted.header.rows FROM query_table(header_name) AS fitted
+            SELECT _knn_of_kind(fitted.header.axes, ['number']) AS axes, fitted.header.rows
+            FROM query_table(header_name) AS fitted
         ),
         _knn_products AS (
             SELECT pairs.cell, fsum(pairs.product) AS total
@@ -145,7 +161,9 @@ CREATE OR REPLACE MACRO _knn_whitened(rows_name, header_name) AS TABLE
                     ))) AS product,
                     unnest(centred.cells) AS cell
                 FROM (
-                    SELECT _knn_centred(training.numbers, inputs.axes) AS z, range(len(inputs.axes) * (len(inputs.axes) + 1) // 2) AS cells
+                    SELECT
+                        _knn_centred(training.numbers, inputs.axes) AS z,
+                        range(len(inputs.axes) * (len(inputs.axes) + 1) // 2) AS cells
                     FROM query_table(rows_name) AS training, _knn_inputs AS inputs
                 ) AS centred
             ) AS pairs
@@ -157,7 +175,10 @@ CREATE OR REPLACE MACRO _knn_whitened(rows_name, header_name) AS TABLE
         ))
         || list_transform(
             _knn_whitening(
-                (SELECT coalesce(list(products.total / (inputs.rows - 1) ORDER BY products.cell ASC), []) FROM _knn_products AS products, _knn_inputs AS inputs),
+                (
+                    SELECT coalesce(list(products.total / (inputs.rows - 1) ORDER BY products.cell ASC), [])
+                    FROM _knn_products AS products, _knn_inputs AS inputs
+                ),
                 list_transform(_knn_of_kind(fitted.header.axes, ['number']), lambda _knn_a: _knn_a.radius)
             ),
             lambda _knn_row: _knn_axis(NULL, 'blend', NULL, 1, loadings := _knn_row)

@@ -42,7 +42,9 @@ CREATE OR REPLACE MACRO _knn_header_problem(header, infinite_target) AS
             ELSE '; the data is empty' END
         WHEN coalesce(len(_knn_of_kind(header.features, ['numeric', 'nominal', 'embedding'])), 0) = 0 THEN
             'no column is left to be a feature' || coalesce(
-                ' (' || _knn_quoted(_knn_of_kind(header.features, ['identifier'])[1].name) || ' looks like an identifier)', ''
+                ' (' || _knn_quoted(_knn_of_kind(header.features, ['identifier'])[1].name)
+                    || ' looks like an identifier)',
+                ''
             ) || '; name some in features'
         WHEN header.k > header.rows THEN
             'k is ' || header.k || ' but there are only ' || header.rows || ' training rows; use a smaller k'
@@ -50,8 +52,9 @@ CREATE OR REPLACE MACRO _knn_header_problem(header, infinite_target) AS
             'the features have ' || _knn_width(header, ['numeric', 'embedding', 'nominal', 'group'])
             || ' dimensions, past the limit of ' || _knn_max_dimensions() || '; use fewer'
         WHEN header.task <> 'regress' THEN NULL
-        WHEN _knn_family(header.target_type) NOT IN ('integer', 'float') THEN 'task ''regress'' needs numbers, but the target '
-            || _knn_quoted(header.target) || ' is ' || header.target_type || '; cast it'
+        WHEN _knn_family(header.target_type) NOT IN ('integer', 'float') THEN
+            'task ''regress'' needs numbers, but the target ' || _knn_quoted(header.target) || ' is '
+            || header.target_type || '; cast it'
         WHEN infinite_target THEN
             _knn_infinite(header.target)
         WHEN header.vote = 'bayes' OR header.balanced THEN
@@ -73,7 +76,8 @@ CREATE OR REPLACE MACRO _knn_fitted(rows_name, header_name, metric, scale, featu
         _knn_weights AS (FROM query(CASE
             WHEN _knn_weight_method(feature_weights) = 'given'
                 THEN 'FROM _knn_given_weights(''_knn_binned'', (SELECT weights FROM _knn_given))'
-            ELSE 'FROM _knn_item_weights(''_knn_step_rows'', ''_knn_binned'', ''' || _knn_weight_method(feature_weights) || ''')'
+            ELSE 'FROM _knn_item_weights(''_knn_step_rows'', ''_knn_binned'', '''
+                || _knn_weight_method(feature_weights) || ''')'
         END)),
         _knn_weighted AS (FROM query(CASE
             WHEN _knn_weight_method(feature_weights) IN ('uniform', 'waknn', 'learned') THEN 'FROM _knn_binned'
@@ -91,6 +95,7 @@ CREATE OR REPLACE MACRO _knn_fitted(rows_name, header_name, metric, scale, featu
         ELSE 'FROM _knn_scaled_header'
     END);
 
+-- The metric of a fit: the one given, or the one that `p` or KNNBA implies, or euclidean.
 CREATE OR REPLACE MACRO _knn_metric(metric, p, feature_weights) AS
     coalesce(metric::VARCHAR, CASE
         WHEN p IS NOT NULL THEN 'minkowski'
@@ -117,7 +122,9 @@ CREATE OR REPLACE MACRO knn_fit(
             SELECT cut.* EXCLUDE (_knn_key, _knn_target), {key: cut._knn_key, target: cut._knn_target} AS _knn_carried
             FROM _knn_relevant('_knn_data', target, key, features, exclude, match_on) AS cut
         ),
-        _knn_cast AS (FROM _knn_roles('_knn_data', '_knn_columns', target, key, features, exclude, categorical, match_on)),
+        _knn_cast AS (
+            FROM _knn_roles('_knn_data', '_knn_columns', target, key, features, exclude, categorical, match_on)
+        ),
         _knn_fit_plan AS MATERIALIZED (FROM _knn_planned('_knn_cast')),
         -- Read once: a view may give other rows a second time.
         _knn_raw AS MATERIALIZED (
@@ -129,13 +136,17 @@ CREATE OR REPLACE MACRO knn_fit(
         ),
         _knn_widths AS MATERIALIZED (FROM _knn_embedding_widths('_knn_raw', '_knn_fit_plan')),
         _knn_all AS NOT MATERIALIZED (
-            SELECT raw.key, raw.target, _knn_flattened(raw.numbers, raw.vectors, sizes.widths) AS numbers, raw.texts AS categories
+            SELECT
+                raw.key, raw.target, _knn_flattened(raw.numbers, raw.vectors, sizes.widths) AS numbers,
+                raw.texts AS categories
             FROM _knn_raw AS raw, _knn_widths AS sizes
         ),
         _knn_labelled AS NOT MATERIALIZED (FROM _knn_all AS found WHERE found.target IS NOT NULL OR target IS NULL),
         _knn_census AS MATERIALIZED (FROM _knn_target_census('_knn_raw', target, task)),
         _knn_profiled AS MATERIALIZED (
-            FROM _knn_profile('_knn_all', '_knn_labelled', '_knn_census', '_knn_fit_plan', '_knn_widths', features IS NULL)
+            FROM _knn_profile(
+                '_knn_all', '_knn_labelled', '_knn_census', '_knn_fit_plan', '_knn_widths', features IS NULL
+            )
         ),
         _knn_rows AS NOT MATERIALIZED (
             SELECT
@@ -162,7 +173,10 @@ CREATE OR REPLACE MACRO knn_fit(
                 metric: _knn_metric(metric, p, feature_weights),
                 p: nullif(_knn_power(_knn_metric(metric, p, feature_weights), p), 'infinity'),
                 scale: coalesce(scale, 'minmax'),
-                vote: coalesce(vote, CASE WHEN _knn_task(task, target, roles.target_family) = 'regress' THEN 'distance' ELSE 'uniform' END),
+                vote: coalesce(vote, CASE
+                    WHEN _knn_task(task, target, roles.target_family) = 'regress' THEN 'distance'
+                    ELSE 'uniform'
+                END),
                 balanced: coalesce(balanced::BOOLEAN, false),
                 feature_weights: _knn_weight_method(feature_weights),
                 min_support: min_support::DOUBLE,
@@ -177,11 +191,17 @@ CREATE OR REPLACE MACRO knn_fit(
         ),
         _knn_checked AS MATERIALIZED (
             SELECT _knn_unless(_knn_header_problem(found.header, targets.infinite), found.header) AS header
-            FROM _knn_unchecked AS found, (SELECT bool_or(census.infinite) AS infinite FROM _knn_census AS census) AS targets
+            FROM
+                _knn_unchecked AS found,
+                (SELECT bool_or(census.infinite) AS infinite FROM _knn_census AS census) AS targets
         ),
         _knn_final AS (
-            FROM _knn_fitted('_knn_rows', '_knn_checked', _knn_metric(metric, p, feature_weights), coalesce(scale, 'minmax'), feature_weights, vote)
+            FROM _knn_fitted(
+                '_knn_rows', '_knn_checked', _knn_metric(metric, p, feature_weights), coalesce(scale, 'minmax'),
+                feature_weights, vote
+            )
         )
     FROM _knn_stored('_knn_final', '_knn_rows');
 COMMENT ON MACRO TABLE knn_fit IS
-    'Fits a k-NN model to a table, view or file and returns it as one table. Give target to predict; without it the model finds neighbours and outliers.';
+    'Fits a k-NN model to a table, view or file and returns it as one table. '
+    'Give target to predict; without it the model finds neighbours and outliers.';

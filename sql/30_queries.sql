@@ -5,23 +5,30 @@ CREATE OR REPLACE MACRO _knn_query_plan(data, wanted_name) AS TABLE
     WITH
         _knn_found AS (
             SELECT schema.names, schema.types, list_transform(wanted.features, lambda _knn_f: {
-                name: _knn_f.name, type: _knn_f.type, kind: _knn_f.kind, width: _knn_f.width, spellings: _knn_f.spellings,
+                name: _knn_f.name, type: _knn_f.type, kind: _knn_f.kind, width: _knn_f.width,
+                spellings: _knn_f.spellings,
                 family: _knn_family(_knn_f.type),
                 is_yes_no: _knn_f.levels = 2
-                    AND list_sort(list_transform(_knn_f.spellings, lambda _knn_s: _knn_s.value), 'ASC') = ['false', 'true'],
+                    AND list_sort(
+                        list_transform(_knn_f.spellings, lambda _knn_s: _knn_s.value), 'ASC'
+                    ) = ['false', 'true'],
                 -- A column that was all NULL in training has no real type, and adds nothing.
                 lenient: _knn_f.missing = wanted.rows,
                 position: coalesce(list_position(schema.lowered, lower(_knn_f.name)), _knn_fail(format(
-                    'the data has no column "{}", which the model needs; its columns are {:.300}', _knn_f.name, schema.names::VARCHAR
+                    'the data has no column "{}", which the model needs; its columns are {:.300}',
+                    _knn_f.name, schema.names::VARCHAR
                 )))
             }) AS features
-            FROM query_table(wanted_name) AS wanted, (SELECT *, _knn_lowered(names) AS lowered FROM _knn_schema(data)) AS schema
+            FROM
+                query_table(wanted_name) AS wanted,
+                (SELECT *, _knn_lowered(names) AS lowered FROM _knn_schema(data)) AS schema
         ),
         _knn_compared AS (
             SELECT found.names, found.types, list_transform(found.features, lambda _knn_f: struct_insert(
                 _knn_f,
                 found_type := found.types[_knn_f.position],
-                converts := _knn_f.is_yes_no IS true OR _knn_alike(_knn_f.family, _knn_family(found.types[_knn_f.position])) IS NOT true,
+                converts := _knn_f.is_yes_no IS true
+                    OR _knn_alike(_knn_f.family, _knn_family(found.types[_knn_f.position])) IS NOT true,
                 -- 0.1 as a DOUBLE is not the 0.1 of a FLOAT column until it is rounded to one.
                 rounds := _knn_f.type = 'FLOAT' AND found.types[_knn_f.position] <> 'FLOAT'
             )) AS features
@@ -34,8 +41,12 @@ CREATE OR REPLACE MACRO _knn_query_plan(data, wanted_name) AS TABLE
                 _knn_of_kind(compared.features, ['numeric']) AS numeric,
                 _knn_of_kind(compared.features, ['embedding']) AS embedded,
                 _knn_of_kind(compared.features, ['nominal', 'group']) AS nominal,
-                list_filter(compared.features, lambda _knn_f: _knn_f.converts AND _knn_f.kind IN ('numeric', 'embedding')) AS parsed,
-                list_any_value(list_filter(compared.features, lambda _knn_f: _knn_f.converts OR _knn_f.rounds)) IS NOT NULL AS converts
+                list_filter(
+                    compared.features, lambda _knn_f: _knn_f.converts AND _knn_f.kind IN ('numeric', 'embedding')
+                ) AS parsed,
+                list_any_value(
+                    list_filter(compared.features, lambda _knn_f: _knn_f.converts OR _knn_f.rounds)
+                ) IS NOT NULL AS converts
             FROM _knn_compared AS compared
         ),
         _knn_positioned AS (
@@ -50,7 +61,9 @@ CREATE OR REPLACE MACRO _knn_query_plan(data, wanted_name) AS TABLE
         placed.numeric, placed.embedded, placed.textual, placed.text_positions, placed.converts,
         len(placed.nominal) AS category_count,
         list_transform(placed.embedded, lambda _knn_f: _knn_f.width) AS widths,
-        _knn_reading_plan(placed.names, placed.types, placed.number_positions, _knn_positions(placed.embedded), placed.text_positions) AS _knn_plan
+        _knn_reading_plan(
+            placed.names, placed.types, placed.number_positions, _knn_positions(placed.embedded), placed.text_positions
+        ) AS _knn_plan
     FROM _knn_positioned AS placed;
 
 -- The training level that a number or boolean stands for in a column that was text in training.
@@ -71,7 +84,8 @@ CREATE OR REPLACE MACRO _knn_respelled(feature, text) AS
 -- A value that was read as text from a column of another type, as the text of its training value.
 CREATE OR REPLACE MACRO _knn_converted(feature, text) AS coalesce(
     CASE
-        WHEN feature.kind = 'embedding' OR regexp_matches(feature.found_type, '\]$|^(STRUCT|MAP|UNION|BLOB|BIT)') THEN NULL
+        WHEN feature.kind = 'embedding' OR regexp_matches(feature.found_type, '\]$|^(STRUCT|MAP|UNION|BLOB|BIT)')
+            THEN NULL
         WHEN feature.kind = 'numeric' THEN _knn_parsed_number(text, feature.family)::VARCHAR
         WHEN feature.family IN ('text', 'enum') THEN _knn_respelled(feature, text)
         ELSE _knn_parsed_level(text, feature.family)
@@ -86,24 +100,41 @@ CREATE OR REPLACE MACRO _knn_converted(feature, text) AS coalesce(
 CREATE OR REPLACE MACRO _knn_encoded(data, wanted_name) AS TABLE
     WITH
         _knn_steps AS MATERIALIZED (FROM _knn_query_plan(data, wanted_name)),
-        _knn_carrying AS NOT MATERIALIZED (SELECT _knn_row.*, _knn_row AS _knn_carried FROM query_table(data) AS _knn_row),
+        _knn_carrying AS NOT MATERIALIZED (
+            SELECT _knn_row.*, _knn_row AS _knn_carried FROM query_table(data) AS _knn_row
+        ),
         _knn_parsed AS (
-            SELECT read.carried, read.numbers, read.vectors, steps, CASE WHEN NOT steps.converts THEN read.texts ELSE list_transform(
-                list_transform(steps.textual, lambda _knn_f, _knn_i: {feature: _knn_f, text: read.texts[_knn_i]}),
-                lambda _knn_cell: CASE WHEN _knn_cell.feature.converts THEN _knn_converted(_knn_cell.feature, _knn_cell.text) ELSE _knn_cell.text END
-            ) END AS texts
+            SELECT
+                read.carried, read.numbers, read.vectors, steps,
+                CASE WHEN NOT steps.converts THEN read.texts ELSE list_transform(
+                    list_transform(steps.textual, lambda _knn_f, _knn_i: {feature: _knn_f, text: read.texts[_knn_i]}),
+                    lambda _knn_cell: CASE
+                        WHEN _knn_cell.feature.converts THEN _knn_converted(_knn_cell.feature, _knn_cell.text)
+                        ELSE _knn_cell.text
+                    END
+                ) END AS texts
             FROM _knn_read('_knn_carrying', '_knn_steps') AS read, _knn_steps AS steps
         ),
         _knn_conformed AS (
             SELECT
                 parsed.carried,
                 parsed.steps,
-                CASE WHEN NOT parsed.steps.converts THEN parsed.numbers ELSE list_transform(parsed.steps.numeric, lambda _knn_f, _knn_i: CASE
-                    WHEN _knn_f.converts THEN nullif(parsed.texts[list_position(parsed.steps.text_positions, _knn_f.position)], 'nan')::DOUBLE
-                    ELSE coalesce(CASE WHEN _knn_f.rounds THEN try_cast(parsed.numbers[_knn_i] AS FLOAT) END, parsed.numbers[_knn_i])
-                END) END AS numbers,
-                CASE WHEN len(list_filter(parsed.vectors, lambda _knn_v, _knn_i: len(_knn_v) <> parsed.steps.widths[_knn_i])) = 0
-                    THEN parsed.vectors
+                CASE WHEN NOT parsed.steps.converts THEN parsed.numbers ELSE list_transform(
+                    parsed.steps.numeric,
+                    lambda _knn_f, _knn_i: CASE
+                        WHEN _knn_f.converts THEN nullif(
+                            parsed.texts[list_position(parsed.steps.text_positions, _knn_f.position)], 'nan'
+                        )::DOUBLE
+                        ELSE coalesce(
+                            CASE WHEN _knn_f.rounds THEN try_cast(parsed.numbers[_knn_i] AS FLOAT) END,
+                            parsed.numbers[_knn_i]
+                        )
+                    END
+                ) END AS numbers,
+                CASE
+                    WHEN len(list_filter(parsed.vectors, lambda _knn_v, _knn_i:
+                        len(_knn_v) <> parsed.steps.widths[_knn_i]
+                    )) = 0 THEN parsed.vectors
                     ELSE list_transform(parsed.steps.embedded, lambda _knn_f, _knn_i: CASE
                         WHEN len(parsed.vectors[_knn_i]) <> _knn_f.width AND NOT _knn_f.lenient THEN _knn_fail(format(
                             'column "{}" had lists of {} numbers in training, but the data has one of {}',
@@ -112,27 +143,38 @@ CREATE OR REPLACE MACRO _knn_encoded(data, wanted_name) AS TABLE
                         WHEN NOT _knn_f.lenient THEN parsed.vectors[_knn_i]
                     END)
                 END AS vectors,
-                CASE WHEN parsed.steps.converts THEN parsed.texts[:parsed.steps.category_count] ELSE parsed.texts END AS categories
+                CASE WHEN parsed.steps.converts
+                    THEN parsed.texts[:parsed.steps.category_count]
+                    ELSE parsed.texts
+                END AS categories
             FROM _knn_parsed AS parsed
         ),
         _knn_flat AS (
-            SELECT found.carried, found.steps, _knn_flattened(found.numbers, found.vectors, found.steps.widths) AS numbers, found.categories
+            SELECT
+                found.carried, found.steps, _knn_flattened(found.numbers, found.vectors, found.steps.widths) AS numbers,
+                found.categories
             FROM _knn_conformed AS found
         )
     SELECT
         flat.carried AS input,
-        CASE WHEN list_contains(flat.numbers, 'infinity') OR list_contains(flat.numbers, '-infinity') THEN _knn_infinite(
-            flatten(list_transform(
-                flat.steps.numeric || flat.steps.embedded, lambda _knn_f: list_resize([]::VARCHAR[], _knn_f.width, _knn_f.name)
-            ))[coalesce(list_position(flat.numbers, 'infinity'), list_position(flat.numbers, '-infinity'))]
-        ) ELSE flat.numbers END AS numbers,
+        CASE
+            WHEN list_contains(flat.numbers, 'infinity') OR list_contains(flat.numbers, '-infinity') THEN _knn_infinite(
+                flatten(list_transform(
+                    flat.steps.numeric || flat.steps.embedded,
+                    lambda _knn_f: list_resize([]::VARCHAR[], _knn_f.width, _knn_f.name)
+                ))[coalesce(list_position(flat.numbers, 'infinity'), list_position(flat.numbers, '-infinity'))]
+            )
+            ELSE flat.numbers
+        END AS numbers,
         flat.categories
     FROM _knn_flat AS flat;
 
 -- The rows of `data` as queries: `input`, `own` (0: none is a training row), `numbers` and `categories`.
 CREATE OR REPLACE MACRO _knn_new_queries(data, header_name) AS TABLE
     WITH _knn_wanted AS (
-        SELECT list_filter(fitted.header.features, lambda _knn_f: _knn_f.kind <> 'identifier') AS features, fitted.header.rows
+        SELECT
+            list_filter(fitted.header.features, lambda _knn_f: _knn_f.kind <> 'identifier') AS features,
+            fitted.header.rows
         FROM query_table(header_name) AS fitted
     )
     SELECT encoded.input, 0::BIGINT AS own, encoded.numbers, encoded.categories

@@ -3,6 +3,7 @@
 -- Distances within this relative difference are tied.
 CREATE OR REPLACE MACRO _knn_tie_tolerance() AS 1e-9;
 
+-- One field of each struct in a list.
 CREATE OR REPLACE MACRO _knn_field(axes, field) AS list_transform(axes, lambda _knn_a: struct_extract(_knn_a, field));
 
 -- Two one-hot levels differ in two places, except where the metric does not add places up.
@@ -26,13 +27,17 @@ CREATE OR REPLACE MACRO _knn_space(header_name) AS TABLE
             rows: sorted.header.rows,
             number_count: sorted.number_count + len(sorted.derived),
             category_count: sorted.category_count + len(sorted.coded),
-            slots: _knn_field(sorted.plain, 'slot') || range(sorted.number_count + 1, sorted.number_count + 1 + len(sorted.derived)),
+            slots: _knn_field(sorted.plain, 'slot')
+                || range(sorted.number_count + 1, sorted.number_count + 1 + len(sorted.derived)),
             fills: list_transform(sorted.plain || sorted.derived, lambda _knn_a: coalesce(_knn_a.fill, 0)),
             origins: _knn_field(sorted.plain || sorted.derived, 'origin'),
             radii: _knn_field(sorted.plain || sorted.derived, 'radius'),
             weights: _knn_field(sorted.plain || sorted.derived, 'weight'),
-            level_slots: _knn_field(sorted.nominal, 'slot') || range(sorted.category_count + 1, sorted.category_count + 1 + len(sorted.coded)),
-            costs: list_transform(sorted.nominal || sorted.coded, lambda _knn_a: _knn_mismatch_cost(_knn_a.weight, sorted.header.metric)),
+            level_slots: _knn_field(sorted.nominal, 'slot')
+                || range(sorted.category_count + 1, sorted.category_count + 1 + len(sorted.coded)),
+            costs: list_transform(sorted.nominal || sorted.coded, lambda _knn_a:
+                _knn_mismatch_cost(_knn_a.weight, sorted.header.metric)
+            ),
             group_slots: _knn_field(_knn_of_kind(sorted.header.axes, ['group']), 'slot')
         } AS space,
         sorted.derived,
@@ -62,9 +67,11 @@ CREATE OR REPLACE MACRO _knn_all_numbers(numbers, categories, axes) AS
             lambda _knn_z: list_transform(axes.derived, lambda _knn_a: list_dot_product(_knn_a.loadings, _knn_z))
         )[1]
         ELSE numbers || list_transform(axes.derived, lambda _knn_a: CASE
-            WHEN _knn_a.kind = 'lookup' THEN coalesce(_knn_a.heights[list_position(_knn_a.levels, categories[_knn_a.slot])], _knn_a.fill)
+            WHEN _knn_a.kind = 'lookup' THEN
+                coalesce(_knn_a.heights[list_position(_knn_a.levels, categories[_knn_a.slot])], _knn_a.fill)
             ELSE list_transform(
-                [coalesce(numbers[_knn_a.slot], _knn_a.fill)], lambda _knn_x: _knn_on_curve(_knn_x, _knn_a.knots, _knn_a.heights)
+                [coalesce(numbers[_knn_a.slot], _knn_a.fill)],
+                lambda _knn_x: _knn_on_curve(_knn_x, _knn_a.knots, _knn_a.heights)
             )[1]
         END)
     END;
@@ -78,7 +85,8 @@ CREATE OR REPLACE MACRO _knn_all_categories(numbers, categories, axes) AS
 
 -- A row with no feature present has no voters, unless the caller asks for them.
 CREATE OR REPLACE MACRO _knn_has_a_feature(numbers, categories, axes) AS
-    axes.answers_blanks OR coalesce(list_count(numbers), 0) > 0 OR list_count(list_select(categories, axes.nominal_slots)) > 0;
+    axes.answers_blanks OR coalesce(list_count(numbers), 0) > 0
+    OR list_count(list_select(categories, axes.nominal_slots)) > 0;
 
 -- Refuses a search that the model cannot serve, or gives `k`. `found` counts the training rows that are there.
 CREATE OR REPLACE MACRO _knn_servable(k, leaves_one_out, space, found) AS

@@ -3,15 +3,19 @@
 -- A row as the search compares it: `point` (halved numbers, or a unit vector for cosine), `levels` and `segment`.
 CREATE OR REPLACE MACRO _knn_located(numbers, categories, space, fills_gaps := true) AS {
     point: CASE
-        WHEN coalesce(len(numbers), space.number_count) <> space.number_count OR len(categories) IS DISTINCT FROM space.category_count
+        WHEN coalesce(len(numbers), space.number_count) <> space.number_count
+            OR len(categories) IS DISTINCT FROM space.category_count
             OR isinf(list_max(numbers)) OR isinf(list_min(numbers))
             THEN _knn_damaged('a training row does not fit its header')
         WHEN space.cosine THEN _knn_unit(
-            list_transform(space.slots, lambda _knn_s, _knn_i: sqrt(space.weights[_knn_i])
-                * _knn_scaled(coalesce(numbers[_knn_s], space.fills[_knn_i]), space.origins[_knn_i], space.radii[_knn_i])),
+            list_transform(space.slots, lambda _knn_s, _knn_i: sqrt(space.weights[_knn_i]) * _knn_scaled(
+                coalesce(numbers[_knn_s], space.fills[_knn_i]), space.origins[_knn_i], space.radii[_knn_i]
+            )),
             coalesce(list_sum(space.costs), 0) / 2
         )
-        ELSE list_transform(space.slots, lambda _knn_s, _knn_i: coalesce(numbers[_knn_s], CASE WHEN fills_gaps THEN space.fills[_knn_i] END) / 2)
+        ELSE list_transform(space.slots, lambda _knn_s, _knn_i:
+            coalesce(numbers[_knn_s], CASE WHEN fills_gaps THEN space.fills[_knn_i] END) / 2
+        )
     END,
     -- As bytes, so that no collation makes two categories equal.
     levels: list_transform(space.level_slots, lambda _knn_s: encode(categories[_knn_s])),
@@ -27,12 +31,14 @@ CREATE OR REPLACE MACRO _knn_terms(a, b, space) AS
             lambda _knn_gap, _knn_i: _knn_term(_knn_gap, space.weights[_knn_i], space.p)
         )
     END || list_transform(space.costs, lambda _knn_cost, _knn_i: CASE
-        WHEN a.levels[_knn_i] IS NOT DISTINCT FROM b.levels[_knn_i] OR (space.partial AND b.levels[_knn_i] IS NULL) THEN 0
+        WHEN a.levels[_knn_i] IS NOT DISTINCT FROM b.levels[_knn_i] OR (space.partial AND b.levels[_knn_i] IS NULL)
+            THEN 0
         -- A one-hot level shrinks with the rest of its vector.
         WHEN space.cosine THEN _knn_cost * (a.point[-2] * b.point[-2] / (list_sum(space.costs) / 2))
         ELSE _knn_cost
     END);
 
+-- The exact distance between a located row `a` and a query `b`.
 CREATE OR REPLACE MACRO _knn_between(a, b, space) AS
     list_transform([_knn_total(_knn_terms(a, b, space), space.p)], lambda _knn_sum: CASE
         WHEN NOT space.cosine THEN _knn_root(_knn_sum, space.p)
@@ -80,7 +86,9 @@ CREATE OR REPLACE MACRO _knn_sketched_pairs(probes_name, sketches_name, setting_
         place.row_id,
         CASE WHEN probe.p = 2
             THEN sqrt(greatest(
-                pow(list_distance(probe.known, place.sketch), 2) - coalesce(list_dot_product(probe.ignored, place.squares), 0), 0
+                pow(list_distance(probe.known, place.sketch), 2)
+                    - coalesce(list_dot_product(probe.ignored, place.squares), 0),
+                0
             ))
             ELSE _knn_root(_knn_total(list_transform(
                 list_transform(list_zip(probe.known, place.sketch), lambda _knn_x: _knn_x[1] - _knn_x[2]),
@@ -94,7 +102,9 @@ CREATE OR REPLACE MACRO _knn_sketched_pairs(probes_name, sketches_name, setting_
 CREATE OR REPLACE MACRO _knn_measured_pairs(pairs_name, askers_name, places_name, setting_name) AS TABLE
     SELECT measured.* EXCLUDE (partial)
     FROM (
-        SELECT pair.nth, pair.row_id, place.label, _knn_between(place.at, asker.at, setting.space) AS distance, setting.k, setting.space.partial
+        SELECT
+            pair.nth, pair.row_id, place.label, _knn_between(place.at, asker.at, setting.space) AS distance, setting.k,
+            setting.space.partial
         FROM query_table(pairs_name) AS pair
         JOIN query_table(askers_name) AS asker ON asker.nth = pair.nth AND asker.own <> pair.row_id
         JOIN query_table(places_name) AS place ON place.row_id = pair.row_id

@@ -10,11 +10,15 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
         _knn_setting AS MATERIALIZED (
             SELECT
                 search.space, search.mode,
-                _knn_servable(search.k, search.leaves_one_out, search.space, (SELECT count(*) FROM query_table(stored_name))) AS k
+                _knn_servable(
+                    search.k, search.leaves_one_out, search.space, (SELECT count(*) FROM query_table(stored_name))
+                ) AS k
             FROM query_table(search_name) AS search
         ),
         _knn_places AS MATERIALIZED (
-            SELECT placed.row_id, placed.label, placed.at, placed.at.segment, _knn_sketch(placed.at, setting.space, true) AS sketch
+            SELECT
+                placed.row_id, placed.label, placed.at, placed.at.segment,
+                _knn_sketch(placed.at, setting.space, true) AS sketch
             FROM _knn_setting AS setting, (
                 SELECT
                     training.row_id,
@@ -23,14 +27,20 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
                 FROM query_table(training_name) AS training, _knn_setting AS setting
             ) AS placed
         ),
-        _knn_numbered AS MATERIALIZED (SELECT row_number() OVER () AS _knn_nth, asked.* FROM query_table(queries_name) AS asked),
+        _knn_numbered AS MATERIALIZED (
+            SELECT row_number() OVER () AS _knn_nth, asked.* FROM query_table(queries_name) AS asked
+        ),
         _knn_askers AS MATERIALIZED (
-            SELECT placed.nth, placed.own, placed.at, placed.at.segment, _knn_sketch(placed.at, setting.space, NOT setting.space.partial) AS sketch
+            SELECT
+                placed.nth, placed.own, placed.at, placed.at.segment,
+                _knn_sketch(placed.at, setting.space, NOT setting.space.partial) AS sketch
             FROM _knn_setting AS setting, (
                 SELECT
                     asked._knn_nth AS nth,
                     asked._knn_own AS own,
-                    _knn_located(asked._knn_numbers, asked._knn_categories, setting.space, NOT setting.space.partial) AS "at"
+                    _knn_located(
+                        asked._knn_numbers, asked._knn_categories, setting.space, NOT setting.space.partial
+                    ) AS "at"
                 FROM _knn_numbered AS asked, _knn_setting AS setting
                 WHERE asked._knn_own IS NOT NULL
             ) AS placed
@@ -39,17 +49,24 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
             SELECT
                 asker.nth, asker.segment,
                 list_transform(asker.sketch, lambda _knn_x: coalesce(_knn_x, 0)) AS known,
-                CASE WHEN setting.space.partial THEN list_transform(asker.sketch, lambda _knn_x: (_knn_x IS NULL)::DOUBLE) END AS ignored
+                CASE WHEN setting.space.partial
+                    THEN list_transform(asker.sketch, lambda _knn_x: (_knn_x IS NULL)::DOUBLE)
+                END AS ignored
             FROM _knn_askers AS asker, _knn_setting AS setting
         ),
         _knn_sketches AS MATERIALIZED (
             SELECT
                 place.row_id, place.segment, place.sketch,
-                CASE WHEN setting.space.partial THEN list_transform(place.sketch, lambda _knn_x: _knn_x * _knn_x * 1.000001) END AS squares,
+                CASE WHEN setting.space.partial
+                    THEN list_transform(place.sketch, lambda _knn_x: _knn_x * _knn_x * 1.000001)
+                END AS squares,
                 -- This size balances the sample's pairs against the exact distances, 40 times dearer, that it saves.
-                hash(place.row_id) % sizes.rows::UBIGINT < 4 * setting.k + sqrt(40 * setting.k * sizes.rows) AS is_sampled
+                hash(place.row_id) % sizes.rows::UBIGINT
+                    < 4 * setting.k + sqrt(40 * setting.k * sizes.rows) AS is_sampled
             FROM _knn_places AS place
-            JOIN (SELECT counted.segment, count(*) AS rows FROM _knn_places AS counted GROUP BY counted.segment) AS sizes
+            JOIN (
+                SELECT counted.segment, count(*) AS rows FROM _knn_places AS counted GROUP BY counted.segment
+            ) AS sizes
                 ON sizes.segment = place.segment
             CROSS JOIN _knn_setting AS setting
         ),
@@ -61,7 +78,9 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
             GROUP BY pair.nth
         ),
         _knn_bounds AS (
-            SELECT guess.nth, CASE WHEN count(*) >= any_value(guess.k) THEN list_max(min(guess.distance, guess.k)) END AS distance
+            SELECT
+                guess.nth,
+                CASE WHEN count(*) >= any_value(guess.k) THEN list_max(min(guess.distance, guess.k)) END AS distance
             FROM _knn_measured_pairs('_knn_guesses', '_knn_askers', '_knn_places', '_knn_setting') AS guess
             GROUP BY guess.nth
         ),
@@ -70,7 +89,9 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
             SELECT bounded.* REPLACE (CASE WHEN bounded.reach < 1e150 THEN bounded.reach ELSE 'nan' END AS reach)
             FROM (
                 SELECT probe.*, _knn_sketch_reach(bound.distance, probe.known, setting.space) AS reach
-                FROM _knn_probes AS probe LEFT JOIN _knn_bounds AS bound ON bound.nth = probe.nth CROSS JOIN _knn_setting AS setting
+                FROM _knn_probes AS probe
+                LEFT JOIN _knn_bounds AS bound ON bound.nth = probe.nth
+                CROSS JOIN _knn_setting AS setting
             ) AS bounded
         ),
         _knn_candidates AS MATERIALIZED (
@@ -78,11 +99,14 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
             FROM _knn_sketched_pairs('_knn_reaches', '_knn_sketches', '_knn_setting') AS pair
             WHERE pair.apart <= pair.reach
         ),
-        _knn_measured AS MATERIALIZED (FROM _knn_measured_pairs('_knn_candidates', '_knn_askers', '_knn_places', '_knn_setting')),
+        _knn_measured AS MATERIALIZED (
+            FROM _knn_measured_pairs('_knn_candidates', '_knn_askers', '_knn_places', '_knn_setting')
+        ),
         _knn_within AS (
             SELECT
                 measured.* REPLACE (CASE
-                    WHEN NOT isfinite(last.distance) THEN _knn_fail('a distance is too large for DOUBLE; scale the features')
+                    WHEN NOT isfinite(last.distance) THEN
+                        _knn_fail('a distance is too large for DOUBLE; scale the features')
                     WHEN measured.distance >= last.distance * (1 - _knn_tie_tolerance()) THEN last.distance
                     ELSE measured.distance
                 END AS distance),
@@ -95,11 +119,15 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
         ),
         -- Nearer rows are tied in runs, each of which takes the distance of its first row.
         _knn_tied AS (
-            SELECT run.nth, run.row_id, run.label, run.k, max(run.start) OVER (PARTITION BY run.nth ORDER BY run.distance ASC) AS distance
+            SELECT
+                run.nth, run.row_id, run.label, run.k,
+                max(run.start) OVER (PARTITION BY run.nth ORDER BY run.distance ASC) AS distance
             FROM (
                 SELECT near.*, CASE
                     WHEN near.distance < near.last_distance
-                        AND near.distance <= (1 + _knn_tie_tolerance()) * lag(near.distance) OVER (PARTITION BY near.nth ORDER BY near.distance ASC)
+                        AND near.distance <= (1 + _knn_tie_tolerance()) * lag(near.distance) OVER (
+                            PARTITION BY near.nth ORDER BY near.distance ASC
+                        )
                     THEN NULL ELSE near.distance
                 END AS start
                 FROM _knn_within AS near
@@ -116,9 +144,13 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
         _knn_shared AS (
             SELECT
                 entry.*,
-                row_number() OVER (PARTITION BY entry.nth ORDER BY entry.distance ASC, entry.label ASC, entry.entry_id ASC) AS place,
+                row_number() OVER (
+                    PARTITION BY entry.nth ORDER BY entry.distance ASC, entry.label ASC, entry.entry_id ASC
+                ) AS place,
                 sum(entry.rows) OVER (PARTITION BY entry.nth, entry.distance) AS tied,
-                entry.rows * _knn_tie_fraction(entry.k, sum(entry.rows) OVER (PARTITION BY entry.nth ORDER BY entry.distance ASC) - tied, tied) AS share
+                entry.rows * _knn_tie_fraction(
+                    entry.k, sum(entry.rows) OVER (PARTITION BY entry.nth ORDER BY entry.distance ASC) - tied, tied
+                ) AS share
             FROM _knn_entries AS entry
         ),
         _knn_elected AS (

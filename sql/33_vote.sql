@@ -12,7 +12,9 @@ CREATE OR REPLACE MACRO _knn_ballot(model, header_name) AS TABLE
         range(1, len(fitted.header.classes) + 1)::DOUBLE[] AS class_numbers,
         _knn_field(fitted.header.classes, 'rows') AS class_rows,
         CASE WHEN fitted.header.task = 'none'
-            THEN _knn_fail('the model has no target, so it finds only neighbours and outliers; fit it with target := ''<column>''')
+            THEN _knn_fail(
+                'the model has no target, so it finds only neighbours and outliers; fit it with target := ''<column>'''
+            )
             ELSE fitted.header.vote
         END AS vote,
         fitted.header.balanced,
@@ -25,24 +27,32 @@ CREATE OR REPLACE MACRO _knn_ballot(model, header_name) AS TABLE
         END AS mode,
         list_filter(_knn_itemised(fitted.header), lambda _knn_f: _knn_f.weight > 0 AND NOT _knn_f.constant) AS evidence
     FROM query_table(header_name) AS fitted, (
-        SELECT any_value(stored.task) AS task, any_value(stored.target) AS target FROM _knn_model_table(model) AS stored WHERE false
+        SELECT any_value(stored.task) AS task, any_value(stored.target) AS target
+        FROM _knn_model_table(model) AS stored
+        WHERE false
     ) AS marker;
 
 -- The training rows with the `label` that they vote for: the number of their class, or their amount.
 CREATE OR REPLACE MACRO _knn_electorate(model, ballot_name) AS TABLE
     SELECT
         training.row_id,
-        CASE WHEN len(ballot.classes) = 0 THEN _knn_number(training.target) ELSE list_position(ballot.classes, training.target) END AS label,
+        CASE WHEN len(ballot.classes) = 0
+            THEN _knn_number(training.target)
+            ELSE list_position(ballot.classes, training.target)
+        END AS label,
         training.numbers,
         training.categories
     FROM _knn_training_rows(model) AS training, query_table(ballot_name) AS ballot;
 
+-- A row's item for each feature of `evidence`.
 CREATE OR REPLACE MACRO _knn_items(evidence, numbers, categories) AS
     list_transform(evidence, lambda _knn_f: _knn_item(_knn_f, numbers, categories));
 
 -- One row: `items`, a list by row_id of each training row's items. Only the bayes vote reads the rows.
 CREATE OR REPLACE MACRO _knn_training_items(model, ballot_name) AS TABLE
-    SELECT list(_knn_items(ballot.evidence, training.numbers, training.categories) ORDER BY training.row_id ASC) AS items
+    SELECT list(
+        _knn_items(ballot.evidence, training.numbers, training.categories) ORDER BY training.row_id ASC
+    ) AS items
     FROM _knn_training_rows(model) AS training, query_table(ballot_name) AS ballot
     WHERE ballot.vote = 'bayes';
 
@@ -60,7 +70,10 @@ CREATE OR REPLACE MACRO _knn_bayes_weights(voters, items, training_items, ballot
             votes: _knn_by_class(voters.shares, voters.labels, ballot),
             agreeing: list_transform(items, lambda _knn_item, _knn_nth: _knn_by_class(
                 list_transform(voters.row_ids, lambda _knn_row, _knn_i:
-                    CASE WHEN training_items[_knn_row][_knn_nth] IS NOT DISTINCT FROM _knn_item THEN voters.shares[_knn_i] ELSE 0 END
+                    CASE WHEN training_items[_knn_row][_knn_nth] IS NOT DISTINCT FROM _knn_item
+                        THEN voters.shares[_knn_i]
+                        ELSE 0
+                    END
                 ),
                 voters.labels,
                 ballot
@@ -69,9 +82,12 @@ CREATE OR REPLACE MACRO _knn_bayes_weights(voters, items, training_items, ballot
         lambda _knn_counts: list_transform(
             -- Logarithms, since a product over hundreds of features underflows.
             [list_transform(_knn_counts.votes, lambda _knn_votes, _knn_c: CASE WHEN _knn_votes > 0 THEN
-                ln(_knn_votes + 1) + coalesce(list_sum(list_sort(list_transform(_knn_counts.agreeing, lambda _knn_same, _knn_nth:
-                    ln((_knn_same[_knn_c] + 1) / (_knn_votes + ballot.evidence[_knn_nth].items))
-                ), 'ASC')), 0)
+                ln(_knn_votes + 1) + coalesce(list_sum(list_sort(
+                    list_transform(_knn_counts.agreeing, lambda _knn_same, _knn_nth:
+                        ln((_knn_same[_knn_c] + 1) / (_knn_votes + ballot.evidence[_knn_nth].items))
+                    ),
+                    'ASC'
+                )), 0)
             END)],
             lambda _knn_scores: list_transform(voters.labels::BIGINT[], lambda _knn_c, _knn_i: coalesce(
                 exp(_knn_scores[_knn_c] - list_max(_knn_scores)) * voters.shares[_knn_i] / _knn_counts.votes[_knn_c], 0
@@ -94,11 +110,16 @@ CREATE OR REPLACE MACRO _knn_weighed_votes(model, found_name, ballot_name) AS TA
                 found.voters.shares[_knn_i] * CASE WHEN _knn_d = 0 THEN 1 ELSE found.voters.distances[1] / _knn_d END
             )
             WHEN 'softmax' THEN list_transform(found.voters.distances, lambda _knn_d, _knn_i:
-                found.voters.shares[_knn_i] * exp(_knn_term(found.voters.distances[1], 1, ballot.p) - _knn_term(_knn_d, 1, ballot.p))
+                found.voters.shares[_knn_i]
+                    * exp(_knn_term(found.voters.distances[1], 1, ballot.p) - _knn_term(_knn_d, 1, ballot.p))
             )
-            ELSE _knn_bayes_weights(found.voters, _knn_items(ballot.evidence, found.numbers, found.categories), known.items, ballot)
+            ELSE _knn_bayes_weights(
+                found.voters, _knn_items(ballot.evidence, found.numbers, found.categories), known.items, ballot
+            )
         END AS weights
-        FROM query_table(found_name) AS found, query_table(ballot_name) AS ballot, _knn_training_items(model, ballot_name) AS known
+        FROM
+            query_table(found_name) AS found, query_table(ballot_name) AS ballot,
+            _knn_training_items(model, ballot_name) AS known
     ) AS plain, query_table(ballot_name) AS ballot;
 
 -- The number of the class that wins with these `probabilities`. A tie goes to the class with the nearest voter,
@@ -118,11 +139,17 @@ CREATE OR REPLACE MACRO _knn_winner(probabilities, best, voters, ballot) AS
 -- (a list by class), or `mean` and `spread`. The optimiser drops whichever the caller does not use.
 CREATE OR REPLACE MACRO _knn_voted(model, found_name, ballot_name) AS TABLE
     WITH
-        _knn_totalled AS (SELECT weighed.*, list_sum(weighed.weights) AS total FROM _knn_weighed_votes(model, found_name, ballot_name) AS weighed),
+        _knn_totalled AS (
+            SELECT weighed.*, list_sum(weighed.weights) AS total
+            FROM _knn_weighed_votes(model, found_name, ballot_name) AS weighed
+        ),
         _knn_counted AS (
             SELECT
                 totalled.*,
-                list_transform(_knn_by_class(totalled.weights, totalled.voters.labels, ballot), lambda _knn_votes: _knn_votes / totalled.total) AS probabilities,
+                list_transform(
+                    _knn_by_class(totalled.weights, totalled.voters.labels, ballot),
+                    lambda _knn_votes: _knn_votes / totalled.total
+                ) AS probabilities,
                 list_transform(totalled.weights, lambda _knn_w: _knn_w / totalled.total) AS vote_shares
             FROM _knn_totalled AS totalled, query_table(ballot_name) AS ballot
         ),
@@ -131,16 +158,25 @@ CREATE OR REPLACE MACRO _knn_voted(model, found_name, ballot_name) AS TABLE
                 counted.*,
                 list_max(counted.probabilities) AS best,
                 -- Rounding must not take a mean outside its values, or equal values would get a spread.
-                least(greatest(list_dot_product(counted.vote_shares, counted.voters.labels), list_min(counted.voters.labels)), list_max(counted.voters.labels)) AS mean
+                least(
+                    greatest(
+                        list_dot_product(counted.vote_shares, counted.voters.labels), list_min(counted.voters.labels)
+                    ),
+                    list_max(counted.voters.labels)
+                ) AS mean
             FROM _knn_counted AS counted
         )
     SELECT
         averaged.*,
-        CASE WHEN averaged.best IS NOT NULL THEN _knn_winner(averaged.probabilities, averaged.best, averaged.voters, ballot) END AS winner,
+        CASE WHEN averaged.best IS NOT NULL
+            THEN _knn_winner(averaged.probabilities, averaged.best, averaged.voters, ballot)
+        END AS winner,
         sqrt(
             list_dot_product(averaged.vote_shares, averaged.voters.variances) + list_dot_product(
                 averaged.vote_shares,
-                list_transform(averaged.voters.labels, lambda _knn_y: (_knn_y - averaged.mean) * (_knn_y - averaged.mean))
+                list_transform(averaged.voters.labels, lambda _knn_y:
+                    (_knn_y - averaged.mean) * (_knn_y - averaged.mean)
+                )
             )
         ) AS spread
     FROM _knn_averaged AS averaged, query_table(ballot_name) AS ballot;

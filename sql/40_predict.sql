@@ -24,7 +24,8 @@ CREATE OR REPLACE MACRO knn_predict(model, data := NULL, prefix := '') AS TABLE
         _knn_opened AS MATERIALIZED (FROM _knn_header(model)),
         _knn_rules AS MATERIALIZED (FROM _knn_ballot(model, '_knn_opened')),
         _knn_search AS MATERIALIZED (
-            SELECT axes.*, rules.k, rules.mode, data IS NULL AS leaves_one_out FROM _knn_space('_knn_opened') AS axes, _knn_rules AS rules
+            SELECT axes.*, rules.k, rules.mode, data IS NULL AS leaves_one_out
+            FROM _knn_space('_knn_opened') AS axes, _knn_rules AS rules
         ),
         _knn_training AS NOT MATERIALIZED (FROM _knn_electorate(model, '_knn_rules')),
         _knn_questions AS (FROM _knn_queries(model, data, '_knn_opened')),
@@ -39,12 +40,15 @@ CREATE OR REPLACE MACRO knn_predict(model, data := NULL, prefix := '') AS TABLE
         )
     FROM _knn_input_plus('_knn_result', prefix);
 COMMENT ON MACRO TABLE knn_predict IS
-    'Every column of data plus prediction, with probability and probabilities for classes or spread for amounts. Without data, each training row is predicted from the others.';
+    'Every column of data plus prediction, with probability and probabilities for classes or spread for amounts. '
+    'Without data, each training row is predicted from the others.';
 
 -- The training rows with a `label` that sorts like their key. Integers serve as they are; other keys are ranked.
 CREATE OR REPLACE MACRO _knn_keyed_rows(model) AS TABLE
     WITH _knn_key_type AS MATERIALIZED (
-        SELECT _knn_family(typeof(any_value(training.key))) = 'integer' AND coalesce(max(abs(_knn_number(training.key))) < 9e15, true) AS is_exact
+        SELECT
+            _knn_family(typeof(any_value(training.key))) = 'integer'
+                AND coalesce(max(abs(_knn_number(training.key))) < 9e15, true) AS is_exact
         FROM _knn_training_rows(model) AS training
     )
     SELECT training.row_id, coalesce(_knn_number(training.key), 9e15) AS label, training.numbers, training.categories
@@ -59,7 +63,9 @@ CREATE OR REPLACE MACRO _knn_keyed_rows(model) AS TABLE
 CREATE OR REPLACE MACRO _knn_k_nearest(model, data, header_name, k) AS TABLE
     WITH
         _knn_search AS MATERIALIZED (
-            SELECT axes.*, coalesce(k::DOUBLE::BIGINT, fitted.header.k) AS "k", 'nearest' AS mode, data IS NULL AS leaves_one_out
+            SELECT
+                axes.*, coalesce(k::DOUBLE::BIGINT, fitted.header.k) AS "k", 'nearest' AS mode,
+                data IS NULL AS leaves_one_out
             FROM _knn_space(header_name) AS axes, query_table(header_name) AS fitted
         ),
         _knn_training AS NOT MATERIALIZED (FROM _knn_keyed_rows(model)),
@@ -74,7 +80,8 @@ CREATE OR REPLACE MACRO knn_neighbors(model, data := NULL, k := NULL, max_distan
         _knn_opened AS MATERIALIZED (FROM _knn_header(_knn_unless(
             coalesce(
                 _knn_count_problem('k', coalesce(k::VARCHAR, '1'), 1, _knn_max_k()),
-                CASE WHEN max_distance IS NOT NULL AND NOT coalesce(_knn_number(try_cast(max_distance AS DOUBLE)) >= 0, false)
+                CASE WHEN max_distance IS NOT NULL
+                    AND NOT coalesce(_knn_number(try_cast(max_distance AS DOUBLE)) >= 0, false)
                     THEN 'max_distance is ' || _knn_shown(max_distance) || '; use a number from 0 up' END
             ),
             model
@@ -83,7 +90,9 @@ CREATE OR REPLACE MACRO knn_neighbors(model, data := NULL, k := NULL, max_distan
             SELECT
                 near.nth, near.input,
                 -- The extra NULL keeps one row for an input that has no neighbour.
-                unnest(CASE WHEN len(near.distances) > 0 THEN range(1, len(near.distances) + 1) ELSE [NULL] END) AS place,
+                unnest(
+                    CASE WHEN len(near.distances) > 0 THEN range(1, len(near.distances) + 1) ELSE [NULL] END
+                ) AS place,
                 unnest(near.row_ids[:len(near.distances)]) AS row_id,
                 unnest(near.distances) AS distance
             FROM (
@@ -97,11 +106,14 @@ CREATE OR REPLACE MACRO knn_neighbors(model, data := NULL, k := NULL, max_distan
         ),
         _knn_result AS NOT MATERIALIZED (
             SELECT pair.input, {
-                neighbor_rank: pair.place, neighbor_key: training.key, neighbor_distance: pair.distance, neighbor_target: training.target
+                neighbor_rank: pair.place, neighbor_key: training.key, neighbor_distance: pair.distance,
+                neighbor_target: training.target
             } AS added
-            FROM _knn_pairs_found AS pair LEFT JOIN _knn_training_rows(model) AS training ON training.row_id = pair.row_id
+            FROM _knn_pairs_found AS pair
+            LEFT JOIN _knn_training_rows(model) AS training ON training.row_id = pair.row_id
             ORDER BY pair.nth ASC, pair.place ASC
         )
     FROM _knn_input_plus('_knn_result', prefix);
 COMMENT ON MACRO TABLE knn_neighbors IS
-    'A row for each of the k nearest training rows of each row of data, with neighbor_rank, neighbor_key, neighbor_distance and neighbor_target.';
+    'A row for each of the k nearest training rows of each row of data, with neighbor_rank, neighbor_key, '
+    'neighbor_distance and neighbor_target.';

@@ -6,7 +6,9 @@ CREATE OR REPLACE MACRO _knn_target_feature(header) AS cast_to_type(
         name: header.target, type: header.target_type, width: 1, missing: 0, levels: len(header.classes),
         kind: CASE WHEN header.task = 'regress' THEN 'numeric' ELSE 'nominal' END,
         spellings: list_filter(
-            list_transform(header.classes, lambda _knn_c: {value: _knn_spelled_value(_knn_c.label), level: _knn_c.label}),
+            list_transform(header.classes, lambda _knn_c:
+                {value: _knn_spelled_value(_knn_c.label), level: _knn_c.label}
+            ),
             lambda _knn_s: _knn_s.value <> _knn_s.level
         )
     },
@@ -28,7 +30,8 @@ CREATE OR REPLACE MACRO _knn_new_cases(data, header_name, ballot_name) AS TABLE
         _knn_split AS (
             SELECT
                 CASE WHEN known.amounts = 1 THEN encoded.numbers[1]
-                    WHEN encoded.categories[1] IS NOT NULL THEN coalesce(list_position(known.levels, encoded.categories[1]), 0)
+                    WHEN encoded.categories[1] IS NOT NULL THEN
+                        coalesce(list_position(known.levels, encoded.categories[1]), 0)
                 END AS actual,
                 CASE WHEN known.amounts = 0 THEN encoded.categories[1] END AS level,
                 encoded.numbers[1 + known.amounts:] AS numbers,
@@ -53,7 +56,9 @@ CREATE OR REPLACE MACRO _knn_cases(model, data, header_name, ballot_name) AS TAB
         _knn_case_voters AS NOT MATERIALIZED (FROM _knn_electorate(model, ballot_name)),
         _knn_case_new AS (FROM _knn_new_cases('_knn_case_data', header_name, ballot_name)),
         _knn_case_own AS (
-            SELECT {actual: training.label, unseen: NULL::VARCHAR} AS input, training.row_id AS own, training.numbers, training.categories
+            SELECT
+                {actual: training.label, unseen: NULL::VARCHAR} AS input, training.row_id AS own, training.numbers,
+                training.categories
             FROM _knn_case_voters AS training
         ),
         _knn_case_queries AS (FROM query_table(CASE WHEN data IS NULL THEN '_knn_case_own' ELSE '_knn_case_new' END)),
@@ -78,14 +83,17 @@ CREATE OR REPLACE MACRO _knn_fair_header(model, data) AS TABLE
 CREATE OR REPLACE MACRO _knn_mean_target(model) AS TABLE
     SELECT _knn_mean(_knn_number(training.target)) AS mean FROM _knn_training_rows(model) AS training;
 
--- The squared distance from the probabilities, `votes` / `total`, to the truth, which is at position `actual` or nowhere.
--- No prediction counts as probability 0 for every class.
+-- The squared distance from the probabilities, `votes` / `total`, to the truth, which is at position `actual` or
+-- nowhere. No prediction counts as probability 0 for every class.
 CREATE OR REPLACE MACRO _knn_brier(votes, actual, total := 1) AS
     coalesce(list_dot_product(votes, votes) / (total * total), 0) - 2 * coalesce(votes[actual] / total, 0) + 1;
 
 -- A score, unless its sum overflowed.
 CREATE OR REPLACE MACRO _knn_score(value) AS
-    CASE WHEN NOT isfinite(value) THEN _knn_fail('the errors are too large for DOUBLE; scale the target') ELSE value END;
+    CASE WHEN NOT isfinite(value)
+        THEN _knn_fail('the errors are too large for DOUBLE; scale the target')
+        ELSE value
+    END;
 
 CREATE OR REPLACE MACRO _knn_nothing_to_score() AS
     _knn_fail('there are no rows to score: the data is empty, or its target is NULL in every row');

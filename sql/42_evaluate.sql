@@ -105,7 +105,9 @@ CREATE OR REPLACE MACRO _knn_metrics(model, data, by_rarity, positive) AS TABLE
                     list_transform(voted.probabilities, lambda _knn_p: coalesce(_knn_p, 0)), voted.input.actual::BIGINT
                 ) END AS brier,
                 coalesce(voted.probabilities[landmarks.positive], 0) AS chance,
-                CASE WHEN landmarks.commonest IS NULL THEN coalesce(voted.mean, landmarks.mean) - voted.input.actual END AS residual
+                CASE WHEN landmarks.commonest IS NULL
+                    THEN coalesce(voted.mean, landmarks.mean) - voted.input.actual
+                END AS residual
             FROM _knn_voted(model, '_knn_judged_cases', '_knn_judged_rules') AS voted, _knn_landmarks AS landmarks
         ),
         _knn_listed AS (
@@ -134,11 +136,14 @@ CREATE OR REPLACE MACRO _knn_metrics(model, data, by_rarity, positive) AS TABLE
 --   FROM knn_evaluate('churn', 'last_month')
 CREATE OR REPLACE MACRO knn_evaluate(model, data := NULL) AS TABLE FROM _knn_metrics(model, data, true, NULL);
 COMMENT ON MACRO TABLE knn_evaluate IS
-    'Rows of metric, value: accuracy, brier and more for classes, or mae, mse, rmse and r2 for amounts. Without data, each training row is predicted from the others.';
+    'Rows of metric, value: accuracy, brier and more for classes, or mae, mse, rmse and r2 for amounts. '
+    'Without data, each training row is predicted from the others.';
 
 -- A class as knn_confusion shows it: in the target's type, except that an enum could not hold an unseen class.
 CREATE OR REPLACE MACRO _knn_shown_class(class) AS
-    struct_extract({same: class, text: class::VARCHAR}, CASE WHEN typeof(class) LIKE 'ENUM%' THEN 'text' ELSE 'same' END);
+    struct_extract(
+        {same: class, text: class::VARCHAR}, CASE WHEN typeof(class) LIKE 'ENUM%' THEN 'text' ELSE 'same' END
+    );
 
 -- A row of actual, predicted, count for each pair that occurs. `predicted` is NULL where there was no prediction.
 --   FROM knn_confusion('churn', 'last_month')
@@ -167,7 +172,8 @@ CREATE OR REPLACE MACRO knn_confusion(model, data := NULL) AS TABLE
                 _knn_shown_class(rules.classes[cell.winner]) AS predicted,
                 try(cast_to_type(cell.unseen, known)) AS novel
             -- The outer join leaves one row when there is nothing to count.
-            FROM (FROM _knn_judged_rules AS rules WHERE rules.vote IS NOT NULL) AS rules LEFT JOIN _knn_tally AS cell ON true
+            FROM (FROM _knn_judged_rules AS rules WHERE rules.vote IS NOT NULL) AS rules
+            LEFT JOIN _knn_tally AS cell ON true
         )
     SELECT
         CASE
@@ -183,4 +189,5 @@ CREATE OR REPLACE MACRO knn_confusion(model, data := NULL) AS TABLE
     FROM _knn_named AS named
     ORDER BY 1 ASC, 2 ASC NULLS LAST;
 COMMENT ON MACRO TABLE knn_confusion IS
-    'A row of actual, predicted, count for each pair of classes that occurs. Without data, each training row is predicted from the others.';
+    'A row of actual, predicted, count for each pair of classes that occurs. '
+    'Without data, each training row is predicted from the others.';

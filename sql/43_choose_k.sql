@@ -6,7 +6,9 @@
 -- Each row of `found_name` for each k from its `first_k` to its `last_k`. Its voters up to `nearer` cast their whole
 -- share, and those from there up to `through` cast `fraction` of it.
 CREATE OR REPLACE MACRO _knn_at_each_k(found_name) AS TABLE
-    SELECT stepped.*, _knn_tie_fraction(stepped.k, stepped.places_before, stepped.places - stepped.places_before) AS fraction
+    SELECT
+        stepped.*,
+        _knn_tie_fraction(stepped.k, stepped.places_before, stepped.places - stepped.places_before) AS fraction
     FROM (
         SELECT run.*, unnest(range(
             greatest(run.places_before + 1, run.first_k),
@@ -17,9 +19,16 @@ CREATE OR REPLACE MACRO _knn_at_each_k(found_name) AS TABLE
             SELECT
                 ending.*,
                 CASE WHEN ending.untied THEN ending.through
-                    ELSE list_position(ending.voters.distances, ending.voters.distances[ending.through]) END - 1 AS nearer,
-                CASE WHEN ending.untied THEN nearer ELSE coalesce(list_sum(ending.voters.shares[:nearer]), 0)::BIGINT END AS places_before,
-                CASE WHEN ending.untied THEN ending.through ELSE list_sum(ending.voters.shares[:ending.through])::BIGINT END AS places
+                    ELSE list_position(ending.voters.distances, ending.voters.distances[ending.through])
+                END - 1 AS nearer,
+                CASE WHEN ending.untied
+                    THEN nearer
+                    ELSE coalesce(list_sum(ending.voters.shares[:nearer]), 0)::BIGINT
+                END AS places_before,
+                CASE WHEN ending.untied
+                    THEN ending.through
+                    ELSE list_sum(ending.voters.shares[:ending.through])::BIGINT
+                END AS places
             FROM (
                 SELECT listed.* EXCLUDE (ends), unnest(coalesce(listed.ends, [1])) AS through
                 FROM (
@@ -28,7 +37,8 @@ CREATE OR REPLACE MACRO _knn_at_each_k(found_name) AS TABLE
                         list_filter(range(1, len(found.voters.distances) + 1), lambda _knn_i:
                             found.voters.distances[_knn_i] IS DISTINCT FROM found.voters.distances[_knn_i + 1]
                         ) AS ends,
-                        len(ends) = len(found.voters.shares) AND len(ends) = list_sum(found.voters.shares)::BIGINT AS untied
+                        len(ends) = len(found.voters.shares)
+                            AND len(ends) = list_sum(found.voters.shares)::BIGINT AS untied
                     FROM query_table(found_name) AS found
                 ) AS listed
             ) AS ending
@@ -40,7 +50,7 @@ CREATE OR REPLACE MACRO _knn_cast_sum(amounts, nearer, through, fraction) AS
     CASE WHEN fraction = 1 THEN list_sum(amounts[:through])
         ELSE coalesce(list_sum(amounts[:nearer]), 0) + fraction * list_sum(amounts[nearer + 1:through]) END;
 
--- The scores of one k, and whether `scoring` is among them. The type of the `task` marker picks them.
+-- The scores of one k. The type of the `task` marker picks them.
 CREATE OR REPLACE MACRO _knn_k_scores
     (task DOUBLE, absolute, squared) AS {mae: absolute, mse: squared, rmse: sqrt(squared)},
     (task, absolute, squared) AS {error: absolute, brier: squared};
@@ -55,7 +65,8 @@ CREATE OR REPLACE MACRO knn_choose_k(model, data := NULL, max_k := 25, scoring :
         _knn_judged_rules AS MATERIALIZED (
             SELECT ballot.* REPLACE (_knn_unless(
                 CASE WHEN scoring IS NOT NULL THEN _knn_choice_problem(
-                    'scoring', scoring, CASE WHEN ballot.mode = 'amounts' THEN ['rmse', 'mse', 'mae'] ELSE ['brier', 'error'] END
+                    'scoring', scoring,
+                    CASE WHEN ballot.mode = 'amounts' THEN ['rmse', 'mse', 'mae'] ELSE ['brier', 'error'] END
                 ) END,
                 greatest(1, least(coalesce(max_k::DOUBLE::BIGINT, 25), fitted.header.rows - (data IS NULL)::INTEGER))
             ) AS k)
@@ -83,7 +94,7 @@ CREATE OR REPLACE MACRO knn_choose_k(model, data := NULL, max_k := 25, scoring :
                 WHERE found.input.actual IS NOT NULL
             ) AS polled
         ),
-        -- `series` holds the lists to sum: the weights of each class that has a voter, or the weights and their residuals.
+        -- `series` holds the lists to sum: the weights of each class with a voter, or the weights and their residuals.
         -- It is materialised so that the steps below, which are max_k times the work, run on every thread.
         _knn_series AS MATERIALIZED (
             SELECT
@@ -99,9 +110,11 @@ CREATE OR REPLACE MACRO knn_choose_k(model, data := NULL, max_k := 25, scoring :
                     THEN [weighed.weights, list_transform(weighed.weights, lambda _knn_w, _knn_i:
                         _knn_w * (weighed.voters.labels[_knn_i] - weighed.actual)
                     )]
-                    ELSE list_transform(present, lambda _knn_class: list_transform(weighed.weights, lambda _knn_w, _knn_i:
-                        _knn_w * (weighed.voters.labels[_knn_i] = _knn_class)::DOUBLE
-                    ))
+                    ELSE list_transform(present, lambda _knn_class:
+                        list_transform(weighed.weights, lambda _knn_w, _knn_i:
+                            _knn_w * (weighed.voters.labels[_knn_i] = _knn_class)::DOUBLE
+                        )
+                    )
                 END AS series
             FROM
                 _knn_weighed_votes(model, '_knn_polls', '_knn_judged_rules') AS weighed,
@@ -116,7 +129,9 @@ CREATE OR REPLACE MACRO knn_choose_k(model, data := NULL, max_k := 25, scoring :
         _knn_estimates AS (
             SELECT
                 summed.*,
-                CASE WHEN summed.amounts THEN coalesce(summed.sums[2] / summed.sums[1], summed.fallback_residual) END AS residual,
+                CASE WHEN summed.amounts
+                    THEN coalesce(summed.sums[2] / summed.sums[1], summed.fallback_residual)
+                END AS residual,
                 CASE WHEN NOT summed.amounts THEN list_sum(summed.sums) END AS total,
                 summed.sums[summed.actual_at] AS actual_votes
             FROM _knn_sums AS summed
@@ -162,4 +177,5 @@ CREATE OR REPLACE MACRO knn_choose_k(model, data := NULL, max_k := 25, scoring :
     FROM _knn_judged_rules AS rules LEFT JOIN _knn_ranked AS ranked ON true
     ORDER BY 1 ASC;
 COMMENT ON MACRO TABLE knn_choose_k IS
-    'A row for each k up to max_k, from one search: error and brier, or mae, mse and rmse, and best. Without data, each training row is predicted from the others.';
+    'A row for each k up to max_k, from one search: error and brier, or mae, mse and rmse, and best. '
+    'Without data, each training row is predicted from the others.';

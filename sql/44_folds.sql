@@ -13,7 +13,9 @@ CREATE OR REPLACE MACRO _knn_folds(data, target, task, folds, seed, unit_column 
             SELECT
                 _knn_input AS input,
                 struct_extract(_knn_input, target) AS _knn_truth,
-                list_sum([UNPACK(_knn_shuffled(COLUMNS(_knn_input.*), lower(alias(COLUMNS(_knn_input.*)))))]) AS _knn_content,
+                list_sum(
+                    [UNPACK(_knn_shuffled(COLUMNS(_knn_input.*), lower(alias(COLUMNS(_knn_input.*)))))]
+                ) AS _knn_content,
                 _knn_level(struct_extract(_knn_input, coalesce(unit_column, target))) AS _knn_group,
                 row_number() OVER () AS _knn_row
             FROM _knn_fold_data AS _knn_input
@@ -35,21 +37,26 @@ CREATE OR REPLACE MACRO _knn_folds(data, target, task, folds, seed, unit_column 
             SELECT
                 member.unit, count(*) AS rows, min((member.class_rows, member.class)) AS class,
                 CASE WHEN task = 'regress' THEN quantile_disc(member.amount, 0.5) END AS amount
-            FROM (SELECT *, count(*) OVER (PARTITION BY member.class) AS class_rows FROM _knn_members AS member) AS member
+            FROM (
+                SELECT *, count(*) OVER (PARTITION BY member.class) AS class_rows FROM _knn_members AS member
+            ) AS member
             GROUP BY member.unit
         ),
         _knn_dealt AS (
             SELECT held.unit, CASE
                 WHEN held.units < folds THEN _knn_fail(
                     'folds is ' || folds || ' but there are only ' || held.units
-                    || CASE WHEN unit_column IS NULL THEN ' rows' ELSE ' groups' END || ' with a target; use fewer folds'
+                    || CASE WHEN unit_column IS NULL THEN ' rows' ELSE ' groups' END
+                    || ' with a target; use fewer folds'
                 )
                 ELSE row_number() OVER (PARTITION BY held.hand ORDER BY held.class ASC, hash(held.unit) ASC)
             END AS fold
             FROM (
                 SELECT
                     units.*, count(*) OVER () AS units,
-                    (row_number() OVER (ORDER BY units.class ASC, units.rows DESC, units.amount ASC, units.unit ASC) - 1) // folds AS hand
+                    (row_number() OVER (
+                        ORDER BY units.class ASC, units.rows DESC, units.amount ASC, units.unit ASC
+                    ) - 1) // folds AS hand
                 FROM _knn_units AS units
             ) AS held
         )
@@ -61,7 +68,9 @@ CREATE OR REPLACE MACRO _knn_folds(data, target, task, folds, seed, unit_column 
 
 -- The rows of a table from _knn_folds that are, or are not, in one fold.
 CREATE OR REPLACE MACRO _knn_fold(folded_name, fold, inside) AS TABLE
-    SELECT folded.* EXCLUDE (_knn_fold) FROM query_table(folded_name) AS folded WHERE (folded._knn_fold = fold) = inside;
+    SELECT folded.* EXCLUDE (_knn_fold)
+    FROM query_table(folded_name) AS folded
+    WHERE (folded._knn_fold = fold) = inside;
 
 -- One row, or a refusal of the arguments that cross_validate adds to those of a fit.
 CREATE OR REPLACE MACRO _knn_fold_check(data, target, folds, seed, unit_column, match_on) AS TABLE
@@ -75,7 +84,8 @@ CREATE OR REPLACE MACRO _knn_fold_check(data, target, folds, seed, unit_column, 
                 WHEN target IS NULL THEN 'cross_validate needs a target; give target=''<column>'''
                 WHEN typeof(unit_column) LIKE '%]' THEN 'group takes one column, not a list'
                 WHEN _knn_among(unit_column::VARCHAR, target) OR _knn_among(unit_column::VARCHAR, match_on) THEN
-                    'group ' || _knn_shown(unit_column) || ' cannot also be the target or in match_on; use another column'
+                    'group ' || _knn_shown(unit_column)
+                    || ' cannot also be the target or in match_on; use another column'
             END
         ),
         true
@@ -92,11 +102,16 @@ CREATE OR REPLACE MACRO _knn_fold_constants(model) AS TABLE
 CREATE OR REPLACE MACRO _knn_fold_summary(scores) AS TABLE
     SELECT
         score.metric,
-        CASE WHEN ends_with(score.metric, '_rows') THEN sum(score.value) ELSE list_avg(list(score.value ORDER BY score.value ASC)) END AS value,
+        CASE WHEN ends_with(score.metric, '_rows')
+            THEN sum(score.value)
+            ELSE list_avg(list(score.value ORDER BY score.value ASC))
+        END AS value,
         CASE WHEN ends_with(score.metric, '_rows') THEN 0
             ELSE coalesce(list_stddev_samp(list(score.value ORDER BY score.value ASC)), 0) END AS std
     FROM (
-        SELECT unnest(scores::STRUCT(metric VARCHAR, value DOUBLE)[], recursive := true), generate_subscripts(scores, 1) AS place
+        SELECT
+            unnest(scores::STRUCT(metric VARCHAR, value DOUBLE)[], recursive := true),
+            generate_subscripts(scores, 1) AS place
     ) AS score
     GROUP BY score.metric
     ORDER BY ends_with(score.metric, '_rows') ASC, min(score.place) ASC;

@@ -22,8 +22,12 @@ CREATE OR REPLACE MACRO knn_item_stats(
         ),
         _knn_stats_rows AS NOT MATERIALIZED (FROM _knn_training_rows('_knn_stats_model')),
         _knn_stats_plain AS MATERIALIZED (FROM _knn_header('_knn_stats_model')),
-        _knn_stats_header AS MATERIALIZED (FROM _knn_with_bins('_knn_stats_rows', '_knn_stats_plain', coalesce(bins::DOUBLE::BIGINT, 5))),
-        _knn_stats_cells AS (FROM _knn_contingency('_knn_stats_rows', '_knn_stats_header', coalesce(bins::DOUBLE::BIGINT, 5))),
+        _knn_stats_header AS MATERIALIZED (
+            FROM _knn_with_bins('_knn_stats_rows', '_knn_stats_plain', coalesce(bins::DOUBLE::BIGINT, 5))
+        ),
+        _knn_stats_cells AS (
+            FROM _knn_contingency('_knn_stats_rows', '_knn_stats_header', coalesce(bins::DOUBLE::BIGINT, 5))
+        ),
         _knn_stats_features AS (
             SELECT listed.feature.name, listed.feature.kind = 'numeric' AS is_binned, list_transform(
                 listed.feature.cuts, lambda _knn_cut: _knn_readable(_knn_cut, listed.feature.type)
@@ -36,9 +40,12 @@ CREATE OR REPLACE MACRO knn_item_stats(
         items.count, items.support, items.majority_class, items.confidence
     FROM _knn_first_pass('_knn_stats_cells') AS items
     JOIN _knn_stats_features AS known ON known.name = items.feature
-    ORDER BY lower(items.feature) ASC, CASE WHEN known.is_binned THEN items.item::BIGINT END ASC NULLS LAST, items.item ASC NULLS LAST;
+    ORDER BY
+        lower(items.feature) ASC, CASE WHEN known.is_binned THEN items.item::BIGINT END ASC NULLS LAST,
+        items.item ASC NULLS LAST;
 COMMENT ON MACRO TABLE knn_item_stats IS
-    'Apriori''s first pass: a row for each feature = value, with count, support, majority_class and confidence. Numbers are cut into equal-frequency bins.';
+    'Apriori''s first pass: a row for each feature = value, with count, support, majority_class and confidence. '
+    'Numbers are cut into equal-frequency bins.';
 
 -- A row of feature, weight for each feature, heaviest first: the weights of a fit with feature_weights := method.
 --   FROM knn_feature_weights('customers', 'churned', method := 'mutual_info')
@@ -50,18 +57,21 @@ CREATE OR REPLACE MACRO knn_feature_weights(
         FROM knn_fit(
             _knn_unless(
                 coalesce(
-                    _knn_choice_problem('method', coalesce(method::VARCHAR, 'knnba'), _knn_item_methods() || ['waknn', 'learned']),
+                    _knn_choice_problem(
+                        'method', coalesce(method::VARCHAR, 'knnba'), _knn_item_methods() || ['waknn', 'learned']
+                    ),
                     CASE
                         WHEN target IS NULL THEN 'target is NULL; name the column to predict'
                         WHEN method <> 'knnba' AND (min_support IS NOT NULL OR min_confidence IS NOT NULL) THEN
-                            'min_support and min_confidence are thresholds of ''knnba'', but method is ' || _knn_shown(method)
-                            || '; leave them out'
+                            'min_support and min_confidence are thresholds of ''knnba'', but method is '
+                            || _knn_shown(method) || '; leave them out'
                     END
                 ),
                 data
             ),
-            target := target, key := key, features := features, exclude := exclude, categorical := categorical, task := task,
-            feature_weights := coalesce(method::VARCHAR, 'knnba'), min_support := min_support, min_confidence := min_confidence,
+            target := target, key := key, features := features, exclude := exclude, categorical := categorical,
+            task := task, feature_weights := coalesce(method::VARCHAR, 'knnba'),
+            min_support := min_support, min_confidence := min_confidence,
             -- Counting items takes no neighbours, so it needs no more than one row.
             k := CASE WHEN list_contains(_knn_item_methods(), coalesce(method::VARCHAR, 'knnba')) THEN 1 END
         ) AS stored
@@ -72,4 +82,5 @@ CREATE OR REPLACE MACRO knn_feature_weights(
     WHERE listed.feature.weight IS NOT NULL
     ORDER BY listed.feature.weight DESC, lower(listed.feature.name) ASC;
 COMMENT ON MACRO TABLE knn_feature_weights IS
-    'A row of feature, weight for each feature, by method knnba (default), mutual_info, chi2, waknn or learned. The last two need Python.';
+    'A row of feature, weight for each feature, by method knnba (default), mutual_info, chi2, waknn or learned. '
+    'The last two need Python.';

@@ -40,24 +40,31 @@ CREATE OR REPLACE MACRO _knn_leaks(model, header_name) AS TABLE
                     1 - sum(same.rows * same.rows) / pow(sum(same.rows), 2) AS impurity,
                     sum(same.rows * same.outcome * same.outcome) / sum(same.rows)
                         - pow(sum(same.rows * same.outcome) / sum(same.rows), 2) AS variance
-                FROM (SELECT sampled.outcome, count(*) AS rows FROM _knn_leak_rows AS sampled GROUP BY sampled.outcome) AS same
+                FROM (
+                    SELECT sampled.outcome, count(*) AS rows FROM _knn_leak_rows AS sampled GROUP BY sampled.outcome
+                ) AS same
                 HAVING sum(same.rows) >= 20 AND count(*) > 1
             ) AS spread
         ),
         _knn_steps_apart AS (
             SELECT
                 true AS is_number, long.slot,
-                long.outcome - lag(long.outcome) OVER (PARTITION BY long.slot ORDER BY long.number ASC, long.draw ASC) AS gap
+                long.outcome - lag(long.outcome) OVER (
+                    PARTITION BY long.slot ORDER BY long.number ASC, long.draw ASC
+                ) AS gap
             FROM _knn_long_numbers('_knn_leak_rows') AS long, _knn_leak_setting AS setting
             WHERE long.slot <= setting.plain_numbers
             UNION ALL
-            SELECT false, long.slot, long.outcome - lag(long.outcome) OVER (PARTITION BY long.slot ORDER BY long.level ASC, long.draw ASC)
+            SELECT
+                false, long.slot,
+                long.outcome - lag(long.outcome) OVER (PARTITION BY long.slot ORDER BY long.level ASC, long.draw ASC)
             FROM _knn_long_categories('_knn_leak_rows') AS long
         )
     SELECT step.is_number, step.slot
     FROM _knn_steps_apart AS step, _knn_leak_setting AS setting
     GROUP BY step.is_number, step.slot
-    HAVING avg(CASE WHEN setting.amounts THEN step.gap * step.gap ELSE (step.gap <> 0)::BIGINT END) <= 0.05 * any_value(setting.by_chance);
+    HAVING avg(CASE WHEN setting.amounts THEN step.gap * step.gap ELSE (step.gap <> 0)::BIGINT END)
+        <= 0.05 * any_value(setting.by_chance);
 
 -- A row for each column that the model read, with its statistics and a note, then the model's options and row counts.
 --   SELECT feature, weight, note FROM knn_describe('churn')
@@ -77,7 +84,9 @@ CREATE OR REPLACE MACRO knn_describe(model) AS TABLE
         listed.feature.type,
         listed.feature.low AS min,
         listed.feature.high AS max,
-        CASE WHEN listed.feature.kind = 'numeric' AND listed.feature.low IS NOT NULL THEN listed.feature.means[1] END AS mean,
+        CASE WHEN listed.feature.kind = 'numeric' AND listed.feature.low IS NOT NULL
+            THEN listed.feature.means[1]
+        END AS mean,
         CASE WHEN listed.feature.low IS NOT NULL THEN 2 * spread.radius END AS sd,
         listed.feature.levels,
         CASE WHEN listed.feature.kind = 'embedding' THEN listed.feature.width END AS dimensions,
@@ -85,13 +94,15 @@ CREATE OR REPLACE MACRO knn_describe(model) AS TABLE
             '; ',
             CASE
                 WHEN listed.feature.kind = 'identifier' THEN 'left out as an identifier'
-                WHEN listed.feature.missing = fitted.header.rows AND listed.feature.kind <> 'group' THEN 'always NULL, so it adds nothing'
+                WHEN listed.feature.missing = fitted.header.rows AND listed.feature.kind <> 'group' THEN
+                    'always NULL, so it adds nothing'
                 WHEN listed.feature.constant AND listed.feature.kind <> 'group' THEN 'constant, so it adds nothing'
             END,
             CASE WHEN leak.slot IS NOT NULL THEN 'alone almost determines the target' END,
             CASE WHEN listed.feature.weight IS NOT NULL THEN fitted.header.note END
         ), '') AS note,
-        fitted.header.target, fitted.header.task, fitted.header.key, fitted.header.k, fitted.header.metric, fitted.header.p,
+        fitted.header.target, fitted.header.task, fitted.header.key,
+        fitted.header.k, fitted.header.metric, fitted.header.p,
         fitted.header.scale, fitted.header.feature_weights, fitted.header.min_support, fitted.header.min_confidence,
         fitted.header.vote, fitted.header.balanced, fitted.header.learned,
         _knn_all_present(fitted.header.rows, (SELECT count(*) FROM _knn_described_rows)) AS rows,
@@ -108,4 +119,5 @@ CREATE OR REPLACE MACRO knn_describe(model) AS TABLE
         ON leak.slot = listed.feature.slot AND leak.is_number = (listed.feature.kind IN ('numeric', 'embedding'))
     ORDER BY listed.place ASC;
 COMMENT ON MACRO TABLE knn_describe IS
-    'A row for each feature of a model, with its kind, weight, statistics and a note, and the model''s options and row counts.';
+    'A row for each feature of a model, with its kind, weight, statistics and a note, '
+    'and the model''s options and row counts.';

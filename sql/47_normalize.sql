@@ -9,6 +9,7 @@ CREATE OR REPLACE MACRO _knn_is_scaled(name, features, exclude) AS
 CREATE OR REPLACE MACRO _knn_padded(table_name) AS TABLE
     SELECT *, NULL::BOOLEAN AS "knnsql scaled", NULL::BOOLEAN AS "knnsql kept" FROM query_table(table_name);
 
+-- _knn_is_scaled, for the columns of a _knn_padded table.
 CREATE OR REPLACE MACRO _knn_on_scaled_side(name, features, exclude) AS
     name = 'knnsql scaled' OR (name <> 'knnsql kept' AND _knn_is_scaled(name, features, exclude));
 
@@ -38,12 +39,16 @@ CREATE OR REPLACE MACRO _knn_scaling_problem(own_name, fitted_name, features, ex
                 list(pair.either_name ORDER BY pair.either_name ASC) AS all_names,
                 min(CASE
                     WHEN pair.name IS NULL OR NOT _knn_is_scaled(pair.name, features, exclude) THEN NULL
-                    WHEN pair.is_numeric IS NOT true THEN CASE WHEN features IS NOT NULL THEN 'column ' || _knn_quoted(pair.name)
-                        || ' is ' || pair.own_type || ', which cannot be scaled; cast it, or take it out of features' END
+                    WHEN pair.is_numeric IS NOT true THEN CASE WHEN features IS NOT NULL THEN
+                        'column ' || _knn_quoted(pair.name) || ' is ' || pair.own_type
+                        || ', which cannot be scaled; cast it, or take it out of features'
+                    END
                     WHEN pair.fitted_type IS NULL THEN
-                        'fit_on has no column ' || _knn_quoted(pair.name) || ' to scale by; add it there, or list it in exclude'
-                    WHEN _knn_alike(pair.own_family, pair.fitted_family) IS NOT true THEN 'column ' || _knn_quoted(pair.name) || ' is '
-                        || pair.own_type || ' in the data but ' || pair.fitted_type || ' in fit_on; cast it, or list it in exclude'
+                        'fit_on has no column ' || _knn_quoted(pair.name)
+                        || ' to scale by; add it there, or list it in exclude'
+                    WHEN _knn_alike(pair.own_family, pair.fitted_family) IS NOT true THEN
+                        'column ' || _knn_quoted(pair.name) || ' is ' || pair.own_type || ' in the data but '
+                        || pair.fitted_type || ' in fit_on; cast it, or list it in exclude'
                 END) AS problem
             FROM _knn_matched AS pair
         )
@@ -65,9 +70,12 @@ CREATE OR REPLACE MACRO _knn_extent(numbers_name) AS TABLE
     SELECT
         _knn_lowered(schema.names) AS names, found.rows, found.means,
         list_transform(found.lows, lambda _knn_low, _knn_i: CASE
-            WHEN isinf(_knn_low) OR isinf(found.highs[_knn_i]) THEN _knn_infinite(schema.names[_knn_i]) ELSE coalesce(_knn_low, 0)
+            WHEN isinf(_knn_low) OR isinf(found.highs[_knn_i]) THEN _knn_infinite(schema.names[_knn_i])
+            ELSE coalesce(_knn_low, 0)
         END) AS lows,
-        list_transform(found.highs, lambda _knn_high, _knn_i: coalesce(_knn_high / 2 - found.lows[_knn_i] / 2, 0)) AS radii
+        list_transform(found.highs, lambda _knn_high, _knn_i:
+            coalesce(_knn_high / 2 - found.lows[_knn_i] / 2, 0)
+        ) AS radii
     FROM _knn_schema(numbers_name) AS schema, (
         SELECT
             count(*) AS rows, [UNPACK(min(COLUMNS(*)))] AS lows, [UNPACK(max(COLUMNS(*)))] AS highs,
@@ -76,7 +84,7 @@ CREATE OR REPLACE MACRO _knn_extent(numbers_name) AS TABLE
     ) AS found;
 
 -- Rulers: one row, whose `_knn_ruler` has the `rows` measured and lists by column: `names`, then `origins` and `radii`
--- for a straight scale or `knots` and `heights` for a curve.
+-- for a straight scale or `knots` and `heights` for a curve. They are called as '_knn_ruler_' || scale.
 
 CREATE OR REPLACE MACRO _knn_ruler_minmax(numbers_name) AS TABLE
     SELECT {rows: extent.rows, names: extent.names, origins: extent.lows, radii: extent.radii} AS _knn_ruler
@@ -113,9 +121,13 @@ CREATE OR REPLACE MACRO _knn_ruler_zscore(numbers_name) AS TABLE
 
 CREATE OR REPLACE MACRO _knn_ruler_rank(numbers_name) AS TABLE
     WITH
-        _knn_listed_numbers AS (SELECT [UNPACK(COLUMNS(*))] AS numbers, NULL AS categories FROM query_table(numbers_name)),
+        _knn_listed_numbers AS (
+            SELECT [UNPACK(COLUMNS(*))] AS numbers, NULL AS categories FROM query_table(numbers_name)
+        ),
         _knn_each_number AS (FROM _knn_long_numbers('_knn_listed_numbers'))
-    SELECT {rows: extent.rows, names: list_select(extent.names, found.slots), knots: found.knots, heights: found.heights} AS _knn_ruler
+    SELECT {
+        rows: extent.rows, names: list_select(extent.names, found.slots), knots: found.knots, heights: found.heights
+    } AS _knn_ruler
     FROM _knn_extent(numbers_name) AS extent, (
         SELECT list(curves.slot) AS slots, list(curves.knots) AS knots, list(curves.heights) AS heights
         FROM _knn_rank_curves('_knn_each_number') AS curves
@@ -126,10 +138,12 @@ CREATE OR REPLACE MACRO _knn_ruler_rank(numbers_name) AS TABLE
 CREATE OR REPLACE MACRO _knn_on_line(x, ruler, name) AS
     _knn_scaled(x, _knn_entry(ruler.origins, ruler.names, name), _knn_entry(ruler.radii, ruler.names, name));
 
+-- The same for a ruler of curves.
 CREATE OR REPLACE MACRO _knn_on_ranks(x, ruler, name) AS
     CASE WHEN x IS NOT NULL THEN list_transform(
         [{x: x, nth: list_position(ruler.names, lower(name))}],
-        lambda _knn_point: coalesce(_knn_on_curve(_knn_point.x, ruler.knots[_knn_point.nth], ruler.heights[_knn_point.nth]), 0)
+        lambda _knn_point:
+            coalesce(_knn_on_curve(_knn_point.x, ruler.knots[_knn_point.nth], ruler.heights[_knn_point.nth]), 0)
     )[1] END;
 
 CREATE OR REPLACE MACRO _knn_finite(x, name) AS CASE WHEN isinf(x) THEN _knn_infinite(name) ELSE x END;
@@ -137,7 +151,9 @@ CREATE OR REPLACE MACRO _knn_finite(x, name) AS CASE WHEN isinf(x) THEN _knn_inf
 -- `scaled` if `x` is numeric, else `x` in its own type. The lambda saves binding _knn_family for each of its uses.
 CREATE OR REPLACE MACRO _knn_if_numeric(x, scaled) AS struct_extract(
     {scaled: scaled, kept: x},
-    list_transform([_knn_family(typeof(x))], lambda _knn_f: CASE WHEN _knn_kind(_knn_f) = 'numeric' THEN 'scaled' ELSE 'kept' END)[1]
+    list_transform(
+        [_knn_family(typeof(x))], lambda _knn_f: CASE WHEN _knn_kind(_knn_f) = 'numeric' THEN 'scaled' ELSE 'kept' END
+    )[1]
 );
 
 -- An untyped NULL under the name of a column.
@@ -145,7 +161,9 @@ CREATE OR REPLACE MACRO _knn_blank(x) AS NULL;
 
 -- `data` with its numeric columns scaled by the statistics of `fit_on`, or by its own. NULL stays NULL.
 --   FROM knn_normalize('new_customers', scale := 'zscore', fit_on := 'customers')
-CREATE OR REPLACE MACRO knn_normalize(data, scale := 'minmax', features := NULL, exclude := NULL, fit_on := NULL) AS TABLE
+CREATE OR REPLACE MACRO knn_normalize(
+    data, scale := 'minmax', features := NULL, exclude := NULL, fit_on := NULL
+) AS TABLE
     WITH
         _knn_unscaled AS NOT MATERIALIZED (FROM query_table(_knn_unless(
             coalesce(
@@ -156,7 +174,8 @@ CREATE OR REPLACE MACRO knn_normalize(data, scale := 'minmax', features := NULL,
         ))),
         _knn_reference AS NOT MATERIALIZED (FROM query_table(coalesce(fit_on, data))),
         _knn_reference_numbers AS NOT MATERIALIZED (
-            SELECT _knn_number(COLUMNS(lambda c: _knn_on_scaled_side(c, features, exclude))) FROM _knn_padded('_knn_reference')
+            SELECT _knn_number(COLUMNS(lambda c: _knn_on_scaled_side(c, features, exclude)))
+            FROM _knn_padded('_knn_reference')
         ),
         _knn_checked_ruler AS MATERIALIZED (
             SELECT measured._knn_ruler
@@ -166,7 +185,9 @@ CREATE OR REPLACE MACRO knn_normalize(data, scale := 'minmax', features := NULL,
             WHERE _knn_unless(
                 coalesce(
                     found.problem,
-                    CASE WHEN measured._knn_ruler.rows = 0 AND fit_on IS NOT NULL THEN 'fit_on has no rows; give the rows to scale by' END
+                    CASE WHEN measured._knn_ruler.rows = 0 AND fit_on IS NOT NULL
+                        THEN 'fit_on has no rows; give the rows to scale by'
+                    END
                 ),
                 true
             )
@@ -190,4 +211,5 @@ CREATE OR REPLACE MACRO knn_normalize(data, scale := 'minmax', features := NULL,
     UNION ALL BY NAME
     SELECT * EXCLUDE ("knnsql scaled", "knnsql kept") FROM _knn_rescaled;
 COMMENT ON MACRO TABLE knn_normalize IS
-    'data with its numeric columns scaled (minmax, zscore or rank) by the statistics of fit_on, or by its own. A column called id is left alone unless features names it.';
+    'data with its numeric columns scaled (minmax, zscore or rank) by the statistics of fit_on, or by its own. '
+    'A column called id is left alone unless features names it.';

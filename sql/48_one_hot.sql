@@ -1,7 +1,9 @@
--- knn_one_hot. The levels are an argument because they decide the columns, which DuckDB must know before it reads a row.
+-- knn_one_hot. The levels are an argument because they decide the columns, which DuckDB must know
+-- before it reads a row.
 
 CREATE OR REPLACE MACRO _knn_max_levels() AS 2000;
 
+-- The family of the values in the list `levels`.
 CREATE OR REPLACE MACRO _knn_level_family(levels) AS _knn_family(regexp_replace(typeof(levels), '\[\d*\]$', ''));
 
 -- The levels as text, each once and in the order given. NULL is no level.
@@ -37,7 +39,8 @@ CREATE OR REPLACE MACRO _knn_distinct_names(names) AS
 CREATE OR REPLACE MACRO _knn_flag_columns(names) AS
     coalesce(array_to_string(list_transform(
         list_transform([names], lambda _knn_wanted: _knn_distinct_names(_knn_wanted))[1],
-        lambda _knn_column, _knn_nth: '(_knn_code = ' || _knn_nth || ')::TINYINT AS ' || _knn_quoted(replace(_knn_column, chr(0), ' '))
+        lambda _knn_column, _knn_nth:
+            '(_knn_code = ' || _knn_nth || ')::TINYINT AS ' || _knn_quoted(replace(_knn_column, chr(0), ' '))
     ), ', '), '');
 
 -- A level's text in the type of the column `x`, or NULL if no value of that type equals it.
@@ -45,7 +48,9 @@ CREATE OR REPLACE MACRO _knn_level_like(text, x, family) AS
     CASE WHEN family NOT IN ('integer', 'float') THEN try(cast_to_type(text, x)) ELSE list_transform(
         [_knn_parsed_level(text, 'float')],
         -- A cast rounds, and 1.5 must not match 2.
-        lambda _knn_exact: CASE WHEN _knn_level(try(cast_to_type(_knn_exact, x))) = _knn_exact THEN try(cast_to_type(_knn_exact, x)) END
+        lambda _knn_exact: CASE WHEN _knn_level(try(cast_to_type(_knn_exact, x))) = _knn_exact
+            THEN try(cast_to_type(_knn_exact, x))
+        END
     )[1] END;
 
 -- Each row of `table_name` as `_knn_input`, with the value of the column `feature` as `_knn_value`.
@@ -53,7 +58,9 @@ CREATE OR REPLACE MACRO _knn_level_like(text, x, family) AS
 CREATE OR REPLACE MACRO _knn_with_value(table_name, feature) AS TABLE
     SELECT
         struct_pack(UNPACK(COLUMNS(lambda c: c <> 'knnsql spare'))) AS _knn_input,
-        struct_extract_at(row(UNPACK(COLUMNS(lambda c: c = 'knnsql spare' OR lower(c) = lower(feature::VARCHAR)))), 1) AS _knn_value
+        struct_extract_at(
+            row(UNPACK(COLUMNS(lambda c: c = 'knnsql spare' OR lower(c) = lower(feature::VARCHAR)))), 1
+        ) AS _knn_value
     FROM (SELECT *, NULL::VARCHAR AS "knnsql spare" FROM query_table(table_name));
 
 -- The problem with encoding the column `feature` of a _knn_schema, or NULL.
@@ -73,7 +80,8 @@ CREATE OR REPLACE MACRO _knn_levels_of(data, feature) AS TABLE
         coalesce(
             _knn_encodable_problem('features', feature, schema),
             CASE
-                WHEN found.count = 0 THEN 'column ' || _knn_quoted(feature) || ' has no values to make columns of; leave it out'
+                WHEN found.count = 0 THEN
+                    'column ' || _knn_quoted(feature) || ' has no values to make columns of; leave it out'
                 WHEN found.count > _knn_max_levels() THEN 'column ' || _knn_quoted(feature) || ' has ' || found.count
                     || ' levels, past the limit of ' || _knn_max_levels() || '; group the rare ones, or leave it out'
             END
@@ -108,7 +116,9 @@ CREATE OR REPLACE MACRO knn_one_hot(data, feature, levels, prefix := '') AS TABL
         _knn_codebook AS MATERIALIZED (
             SELECT
                 given.texts AS _knn_texts,
-                list_transform(given.texts, lambda _knn_text: _knn_level_like(_knn_text, marker.x, marker.family)) AS _knn_levels,
+                list_transform(given.texts, lambda _knn_text:
+                    _knn_level_like(_knn_text, marker.x, marker.family)
+                ) AS _knn_levels,
                 given.family AS _knn_given_family,
                 -- Text is read as the levels' type: 'yes' is true, and '007' is 7.
                 marker.family IN ('text', 'enum') AND given.family NOT IN ('text', 'enum') AS _knn_parses
@@ -122,14 +132,16 @@ CREATE OR REPLACE MACRO knn_one_hot(data, feature, levels, prefix := '') AS TABL
         _knn_coded AS NOT MATERIALIZED (
             SELECT _knn_input, coalesce(CASE
                 WHEN _knn_value IS NULL THEN NULL
-                WHEN _knn_parses THEN list_position(_knn_texts, _knn_parsed_level(_knn_value::VARCHAR, _knn_given_family))
+                WHEN _knn_parses THEN
+                    list_position(_knn_texts, _knn_parsed_level(_knn_value::VARCHAR, _knn_given_family))
                 ELSE list_position(_knn_levels, _knn_value)
             END, 0) AS _knn_code
             FROM _knn_valued, _knn_codebook
         ),
         _knn_flags AS NOT MATERIALIZED (FROM query(
             'SELECT _knn_input, ' || _knn_flag_columns(list_transform(
-                _knn_level_texts(levels), lambda _knn_level: coalesce(prefix, '') || coalesce(feature::VARCHAR, '') || '_' || _knn_level
+                _knn_level_texts(levels),
+                lambda _knn_level: coalesce(prefix, '') || coalesce(feature::VARCHAR, '') || '_' || _knn_level
             )) || ' FROM _knn_coded'
         ))
     SELECT unnest(flags._knn_input), flags.* EXCLUDE (_knn_input)
@@ -147,4 +159,5 @@ CREATE OR REPLACE MACRO knn_one_hot(data, feature, levels, prefix := '') AS TABL
         )
     ) AS checked;
 COMMENT ON MACRO TABLE knn_one_hot IS
-    'Every column of data plus a 0/1 column <feature>_<level> for each of levels, which is a list or getvariable() of one. NULL and other values give all 0.';
+    'Every column of data plus a 0/1 column <feature>_<level> for each of levels, which is a list or getvariable() of '
+    'one. NULL and other values give all 0.';

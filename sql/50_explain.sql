@@ -30,14 +30,18 @@ CREATE OR REPLACE MACRO _knn_value_shown(feature, numbers, categories) AS
 
 -- Each row of `rows_name` with its place `at` in the model's space and its features' values as `shown`.
 CREATE OR REPLACE MACRO _knn_portrayed(rows_name, legend_name) AS TABLE
-    SELECT full_row.* EXCLUDE (numbers, categories), _knn_located(full_row.numbers, full_row.categories, legend.space) AS "at"
+    SELECT
+        full_row.* EXCLUDE (numbers, categories),
+        _knn_located(full_row.numbers, full_row.categories, legend.space) AS "at"
     FROM query_table(legend_name) AS legend, (
         SELECT
             raw.* REPLACE (
                 _knn_all_numbers(raw.numbers, raw.categories, legend) AS numbers,
                 _knn_all_categories(raw.numbers, raw.categories, legend) AS categories
             ),
-            list_transform(legend.features, lambda _knn_f: _knn_value_shown(_knn_f, raw.numbers, raw.categories)) AS shown
+            list_transform(legend.features, lambda _knn_f:
+                _knn_value_shown(_knn_f, raw.numbers, raw.categories)
+            ) AS shown
         FROM query_table(rows_name) AS raw, query_table(legend_name) AS legend
     ) AS full_row;
 
@@ -46,7 +50,9 @@ CREATE OR REPLACE MACRO _knn_portrayed(rows_name, legend_name) AS TABLE
 CREATE OR REPLACE MACRO _knn_contributions(terms, total, own_values, neighbor_values, legend) AS
     list_transform(
         list_sort(list_transform(legend.features, lambda _knn_f, _knn_i: {
-            negated: CASE WHEN legend.add_up THEN -coalesce(list_sum(list_select(terms, _knn_f.terms)) / nullif(total, 0), 0) END,
+            negated: CASE WHEN legend.add_up
+                THEN -coalesce(list_sum(list_select(terms, _knn_f.terms)) / nullif(total, 0), 0)
+            END,
             name: _knn_f.name,
             nth: _knn_i
         }), 'ASC'),
@@ -94,7 +100,8 @@ CREATE OR REPLACE MACRO knn_explain(model, data := NULL, prefix := '') AS TABLE
             FROM (
                 SELECT
                     asker.nth, asker.input, asker.at, asker.shown,
-                    unnest(asker.row_ids) AS row_id, unnest(asker.distances) AS distance, unnest(asker.vote_shares) AS vote_share
+                    unnest(asker.row_ids) AS row_id, unnest(asker.distances) AS distance,
+                    unnest(asker.vote_shares) AS vote_share
                 FROM _knn_portrayed('_knn_decided', '_knn_key') AS asker
             ) AS vote
             LEFT JOIN _knn_portrayed('_knn_voter_rows', '_knn_key') AS voter ON voter.row_id = vote.row_id
@@ -102,14 +109,18 @@ CREATE OR REPLACE MACRO knn_explain(model, data := NULL, prefix := '') AS TABLE
         ),
         _knn_result AS NOT MATERIALIZED (
             SELECT pair.input, {
-                neighbor_rank: pair.place, neighbor_key: pair.key, neighbor_distance: pair.distance, neighbor_target: pair.target,
+                neighbor_rank: pair.place, neighbor_key: pair.key, neighbor_distance: pair.distance,
+                neighbor_target: pair.target,
                 vote_share: pair.vote_share,
                 contributions: CASE WHEN pair.place IS NOT NULL
                     THEN _knn_contributions(pair.terms, pair.total, pair.shown, pair.neighbor_shown, legend) END
             } AS added
-            FROM (SELECT compared.*, list_sum(compared.terms) AS total FROM _knn_compared AS compared) AS pair, _knn_key AS legend
+            FROM
+                (SELECT compared.*, list_sum(compared.terms) AS total FROM _knn_compared AS compared) AS pair,
+                _knn_key AS legend
             ORDER BY pair.nth ASC, pair.place ASC
         )
     FROM _knn_input_plus('_knn_result', prefix);
 COMMENT ON MACRO TABLE knn_explain IS
-    'A row for each voter of each row of data: the columns of knn_neighbors, its vote_share, and in contributions each feature''s two values and share of the distance.';
+    'A row for each voter of each row of data: the columns of knn_neighbors, its vote_share, '
+    'and in contributions each feature''s two values and share of the distance.';

@@ -1,6 +1,8 @@
 -- knn_outliers: the local outlier factor of Breunig, Kriegel, Ng and Sander.
 
-CREATE OR REPLACE MACRO _knn_axis_slots(header, kinds) AS list_distinct(_knn_field(_knn_of_kind(header.axes, kinds), 'slot'));
+-- The slots that the axes of some kinds read, each once.
+CREATE OR REPLACE MACRO _knn_axis_slots(header, kinds) AS
+    list_distinct(_knn_field(_knn_of_kind(header.axes, kinds), 'slot'));
 
 -- The training rows, each with a `label`: the first row that is the same on every axis. Such rows have one density,
 -- so the search can treat them as one, however many there are.
@@ -8,7 +10,8 @@ CREATE OR REPLACE MACRO _knn_rows_by_place(model, header_name) AS TABLE
     SELECT
         training.row_id,
         min(training.row_id) OVER (
-            PARTITION BY list_select(training.numbers, used.number_slots), list_select(training.categories, used.category_slots)
+            PARTITION BY
+                list_select(training.numbers, used.number_slots), list_select(training.categories, used.category_slots)
         )::DOUBLE AS label,
         training.numbers,
         training.categories
@@ -36,14 +39,19 @@ CREATE OR REPLACE MACRO _knn_outlier_factors(found_name) AS TABLE
         ),
         -- Where every row has k duplicates there is no such distance, and the unit of the scale stands in.
         _knn_least AS (
-            SELECT coalesce(min(link.distance), 1) AS distance FROM _knn_links AS link WHERE link.asker > 0 AND link.distance > 0
+            SELECT coalesce(min(link.distance), 1) AS distance
+            FROM _knn_links AS link
+            WHERE link.asker > 0 AND link.distance > 0
         ),
         _knn_reaches AS MATERIALIZED (
             SELECT
                 link.asker,
                 max(link.distance) AS kth_distance,
-                fsum(link.share * greatest(link.distance, neighbor.kth_distance, smallest.distance)) / fsum(link.share) AS reach
-            FROM _knn_links AS link JOIN _knn_radii AS neighbor ON neighbor.asker = link.neighbor CROSS JOIN _knn_least AS smallest
+                fsum(link.share * greatest(link.distance, neighbor.kth_distance, smallest.distance))
+                    / fsum(link.share) AS reach
+            FROM _knn_links AS link
+            JOIN _knn_radii AS neighbor ON neighbor.asker = link.neighbor
+            CROSS JOIN _knn_least AS smallest
             GROUP BY link.asker
         )
     SELECT own.asker, own.kth_distance, own.reach * around.density AS lof
@@ -67,15 +75,20 @@ CREATE OR REPLACE MACRO knn_outliers(model, data := NULL, prefix := '') AS TABLE
             FROM _knn_axes AS axes, _knn_opened AS fitted
         ),
         _knn_training AS MATERIALIZED (FROM _knn_rows_by_place(model, '_knn_opened')),
-        _knn_scored AS MATERIALIZED (SELECT row_number() OVER () AS nth, asked.* FROM _knn_queries(model, data, '_knn_opened') AS asked),
+        _knn_scored AS MATERIALIZED (
+            SELECT row_number() OVER () AS nth, asked.* FROM _knn_queries(model, data, '_knn_opened') AS asked
+        ),
         _knn_questions AS (
             SELECT training.row_id AS asker, training.row_id AS own, training.numbers, training.categories
             FROM _knn_training AS training WHERE training.row_id = training.label
             UNION ALL
-            SELECT -scored.nth, scored.own, scored.numbers, scored.categories FROM _knn_scored AS scored WHERE scored.own = 0
+            SELECT -scored.nth, scored.own, scored.numbers, scored.categories
+            FROM _knn_scored AS scored
+            WHERE scored.own = 0
         ),
         _knn_answers AS MATERIALIZED (
-            SELECT found.asker, found.voters FROM _knn_nearest('_knn_training', '_knn_questions', '_knn_search') AS found
+            SELECT found.asker, found.voters
+            FROM _knn_nearest('_knn_training', '_knn_questions', '_knn_search') AS found
         ),
         _knn_result AS NOT MATERIALIZED (
             SELECT asked.input, {kth_distance: factor.kth_distance, lof: factor.lof} AS added
@@ -91,4 +104,5 @@ CREATE OR REPLACE MACRO knn_outliers(model, data := NULL, prefix := '') AS TABLE
         )
     FROM _knn_input_plus('_knn_result', prefix);
 COMMENT ON MACRO TABLE knn_outliers IS
-    'Every column of data plus kth_distance and lof, the local outlier factor. Without data, each training row is scored against the others.';
+    'Every column of data plus kth_distance and lof, the local outlier factor. '
+    'Without data, each training row is scored against the others.';

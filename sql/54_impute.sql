@@ -5,11 +5,14 @@ CREATE OR REPLACE MACRO _knn_fillable(header) AS
     list_transform(
         list_filter(_knn_of_kind(header.features, ['numeric', 'nominal']), lambda _knn_f: _knn_f.missing < header.rows),
         lambda _knn_f: {
-            name: _knn_f.name, type: _knn_f.type, slot: _knn_f.slot, is_number: _knn_f.kind = 'numeric', missing: _knn_f.missing,
-            place: _knn_f.slot + CASE WHEN _knn_f.kind = 'nominal' THEN _knn_width(header, ['numeric', 'embedding']) ELSE 0 END
+            name: _knn_f.name, type: _knn_f.type, slot: _knn_f.slot, is_number: _knn_f.kind = 'numeric',
+            missing: _knn_f.missing,
+            place: _knn_f.slot
+                + CASE WHEN _knn_f.kind = 'nominal' THEN _knn_width(header, ['numeric', 'embedding']) ELSE 0 END
         }
     );
 
+-- Whether a row has no value for one of the _knn_fillable features.
 CREATE OR REPLACE MACRO _knn_lacks(feature, numbers, categories) AS
     CASE WHEN feature.is_number THEN numbers[feature.slot] IS NULL ELSE categories[feature.slot] IS NULL END;
 
@@ -41,10 +44,11 @@ CREATE OR REPLACE MACRO _knn_winning_level(tallies, total) AS
             voters: {labels: range(1, len(tallies) + 1), distances: _knn_field(tallies, 'distance')},
             ballot: {class_rows: _knn_field(tallies, 'rows')}
         }],
-        lambda _knn_vote: tallies[_knn_winner(_knn_vote.shares, list_max(_knn_vote.shares), _knn_vote.voters, _knn_vote.ballot)].level
+        lambda _knn_vote:
+            tallies[_knn_winner(_knn_vote.shares, list_max(_knn_vote.shares), _knn_vote.voters, _knn_vote.ballot)].level
     )[1];
 
--- For each `asker` of `found_name` and the `place` of each feature that it lacks, its voters' `mean` or winning `level`.
+-- For each `asker` of `found_name` and the `place` of each feature it lacks, its voters' `mean` or winning `level`.
 -- A tie can hold most of the donors, so the voters are read once, as they stream past.
 CREATE OR REPLACE MACRO _knn_fillings(donors_name, found_name) AS TABLE
     WITH
@@ -56,14 +60,17 @@ CREATE OR REPLACE MACRO _knn_fillings(donors_name, found_name) AS TABLE
             FROM (
                 SELECT
                     found.asker, found.feature.slot, found.feature.is_number, found.feature.place,
-                    unnest(found.voters.row_ids) AS row_id, unnest(found.voters.shares) AS share, unnest(found.voters.distances) AS distance
+                    unnest(found.voters.row_ids) AS row_id, unnest(found.voters.shares) AS share,
+                    unnest(found.voters.distances) AS distance
                 FROM query_table(found_name) AS found
             ) AS vote
             JOIN query_table(donors_name) AS donor ON donor.row_id = vote.row_id
         )
     SELECT offer.asker, offer.place, NULL AS level,
         -- The mean of equal values must be that value, to the last bit.
-        least(greatest(_knn_mean(offer.share * offer.amount) / favg(offer.share), min(offer.amount)), max(offer.amount)) AS mean
+        least(
+            greatest(_knn_mean(offer.share * offer.amount) / favg(offer.share), min(offer.amount)), max(offer.amount)
+        ) AS mean
     FROM _knn_offers AS offer WHERE offer.is_number
     GROUP BY offer.asker, offer.place
     UNION ALL
@@ -71,13 +78,19 @@ CREATE OR REPLACE MACRO _knn_fillings(donors_name, found_name) AS TABLE
     FROM (
         SELECT
             tally.asker, tally.place, fsum(tally.votes) AS total,
-            list_sort(list({level: tally.level, votes: tally.votes, distance: tally.distance, rows: known.rows}), 'ASC') AS tallies
+            list_sort(
+                list({level: tally.level, votes: tally.votes, distance: tally.distance, rows: known.rows}), 'ASC'
+            ) AS tallies
         FROM (
-            SELECT offer.asker, offer.place, offer.slot, offer.level, fsum(offer.share) AS votes, min(offer.distance) AS distance
+            SELECT
+                offer.asker, offer.place, offer.slot, offer.level, fsum(offer.share) AS votes,
+                min(offer.distance) AS distance
             FROM _knn_offers AS offer WHERE NOT offer.is_number
             GROUP BY ALL
         ) AS tally
-        JOIN (SELECT long.slot, long.level, count(*) AS rows FROM _knn_long_categories(donors_name) AS long GROUP BY ALL) AS known
+        JOIN (
+            SELECT long.slot, long.level, count(*) AS rows FROM _knn_long_categories(donors_name) AS long GROUP BY ALL
+        ) AS known
             ON known.slot = tally.slot AND known.level = tally.level
         GROUP BY tally.asker, tally.place
     ) AS elected;
@@ -87,17 +100,20 @@ CREATE OR REPLACE MACRO _knn_filled(x, name, text) AS
     CASE WHEN text IS NULL THEN x ELSE coalesce(
         -- In lists, since cast_to_type refuses the bare type of a column of nothing but NULL.
         try(cast_to_type(
-            [CASE WHEN regexp_matches(typeof(x), '^TIMESTAMP.*(TZ|ZONE)') THEN text::TIMESTAMP || '+00' ELSE text END], [x]
+            [CASE WHEN regexp_matches(typeof(x), '^TIMESTAMP.*(TZ|ZONE)') THEN text::TIMESTAMP || '+00' ELSE text END],
+            [x]
         )[1]),
         _knn_fail(
-            'column ' || _knn_quoted(name) || ' has the type ' || left(typeof(x), 60) || ', which cannot hold the imputed '
-            || _knn_shown(text) || '; cast it to the type that it has in fit_on'
+            'column ' || _knn_quoted(name) || ' has the type ' || left(typeof(x), 60)
+            || ', which cannot hold the imputed ' || _knn_shown(text) || '; cast it to the type that it has in fit_on'
         )
     ) END;
 
+-- The warning about the columns `names`, which have no value to give, or NULL if there are none.
 CREATE OR REPLACE MACRO _knn_nothing_to_impute_from(names) AS
     CASE WHEN len(names) > 0 THEN
-        'knnsql: there is nothing to impute ' || array_to_string(list_transform(names, lambda _knn_name: _knn_quoted(_knn_name)), ', ')
+        'knnsql: there is nothing to impute '
+        || array_to_string(list_transform(names, lambda _knn_name: _knn_quoted(_knn_name)), ', ')
         || ' from, so the gaps there stay NULL; give fit_on some rows that have values'
     END;
 
@@ -125,8 +141,9 @@ CREATE OR REPLACE MACRO _knn_mistyped_columns(data, fit_on) AS TABLE
     FROM _knn_empty_columns(data) AS empty
     JOIN (DESCRIBE FROM query_table(data)) AS found ON found.column_name = empty.name
     JOIN (DESCRIBE FROM query_table(fit_on)) AS wanted ON lower(wanted.column_name) = lower(empty.name)
-    WHERE found.column_type = '"NULL"' OR list_sort(list_distinct([_knn_family(found.column_type), _knn_family(wanted.column_type)]), 'ASC')
-        NOT IN ([_knn_family(found.column_type)], ['float', 'integer'], ['enum', 'text']);
+    WHERE found.column_type = '"NULL"'
+        OR list_sort(list_distinct([_knn_family(found.column_type), _knn_family(wanted.column_type)]), 'ASC')
+            NOT IN ([_knn_family(found.column_type)], ['float', 'integer'], ['enum', 'text']);
 
 -- `data` with each NULL or NaN filled from the k nearest rows of `fit_on` that have the value: their mean or their
 -- vote. Rows are compared, min-max scaled, on the features that the incomplete row has. Every column keeps its type.
@@ -137,7 +154,9 @@ CREATE OR REPLACE MACRO knn_impute(
     WITH
         _knn_donors AS MATERIALIZED (
             FROM knn_fit(
-                _knn_unless(_knn_count_problem('k', coalesce(k::VARCHAR, '1'), 1, _knn_max_k()), coalesce(fit_on, data)),
+                _knn_unless(
+                    _knn_count_problem('k', coalesce(k::VARCHAR, '1'), 1, _knn_max_k()), coalesce(fit_on, data)
+                ),
                 key := key, features := features, exclude := exclude, categorical := categorical, k := 1
             )
         ),
@@ -156,13 +175,15 @@ CREATE OR REPLACE MACRO knn_impute(
         _knn_search AS MATERIALIZED (
             SELECT
                 axes.* REPLACE (_knn_donor_space(axes.space, len(survey.scarce)) AS space, true AS answers_blanks),
-                least(coalesce(k, 5)::DOUBLE::BIGINT, fitted.header.rows) AS "k", 'voters' AS mode, false AS leaves_one_out
+                least(coalesce(k, 5)::DOUBLE::BIGINT, fitted.header.rows) AS "k", 'voters' AS mode,
+                false AS leaves_one_out
             FROM _knn_space('_knn_opened') AS axes, _knn_opened AS fitted, _knn_survey AS survey
         ),
         _knn_donor_rows AS NOT MATERIALIZED (FROM _knn_training_rows('_knn_donors')),
         _knn_training AS NOT MATERIALIZED (
             SELECT donor.row_id, 0::DOUBLE AS label, donor.numbers, donor.categories || list_transform(
-                survey.scarce, lambda _knn_f: CASE WHEN _knn_lacks(_knn_f, donor.numbers, donor.categories) THEN 'lacks' ELSE 'has' END
+                survey.scarce,
+                lambda _knn_f: CASE WHEN _knn_lacks(_knn_f, donor.numbers, donor.categories) THEN 'lacks' ELSE 'has' END
             ) AS categories
             FROM _knn_donor_rows AS donor, _knn_survey AS survey
         ),
@@ -193,15 +214,18 @@ CREATE OR REPLACE MACRO knn_impute(
             SELECT unnest(alike.rows) AS nth, filled.texts
             FROM _knn_alike_rows AS alike JOIN (
                 SELECT filling.asker, map(
-                    list(lower(known.feature.name)), list(coalesce(filling.level, _knn_mean_as_text(filling.mean, known.feature.type)))
+                    list(lower(known.feature.name)),
+                    list(coalesce(filling.level, _knn_mean_as_text(filling.mean, known.feature.type)))
                 ) AS texts
                 FROM _knn_fillings('_knn_donor_rows', '_knn_answers') AS filling
-                JOIN (SELECT unnest(survey.fillable) AS feature FROM _knn_survey AS survey) AS known ON known.feature.place = filling.place
+                JOIN (SELECT unnest(survey.fillable) AS feature FROM _knn_survey AS survey) AS known
+                    ON known.feature.place = filling.place
                 GROUP BY filling.asker
             ) AS filled ON filled.asker = alike.asker
         )
     SELECT _knn_filled(
-        COLUMNS(* EXCLUDE (_knn_texts)), alias(COLUMNS(* EXCLUDE (_knn_texts))), _knn_texts[lower(alias(COLUMNS(* EXCLUDE (_knn_texts))))]
+        COLUMNS(* EXCLUDE (_knn_texts)), alias(COLUMNS(* EXCLUDE (_knn_texts))),
+        _knn_texts[lower(alias(COLUMNS(* EXCLUDE (_knn_texts))))]
     )
     FROM (
         SELECT unnest(asked.input), fills.texts AS _knn_texts
@@ -209,4 +233,5 @@ CREATE OR REPLACE MACRO knn_impute(
         ORDER BY asked.nth ASC
     );
 COMMENT ON MACRO TABLE knn_impute IS
-    'data with each NULL filled from the k nearest rows that have the value: their mean, or their vote. Every column keeps its type.';
+    'data with each NULL filled from the k nearest rows that have the value: their mean, or their vote. '
+    'Every column keeps its type.';

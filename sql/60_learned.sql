@@ -1,10 +1,14 @@
--- The weights 'learned' and 'waknn': SQL draws a bounded sample, and a UDF learns from it. docs/tuning.md has the method.
+-- The weights 'learned' and 'waknn': SQL draws a bounded sample, and a UDF learns from it.
+-- docs/tuning.md has the method.
 
 CREATE OR REPLACE MACRO _knn_most_sample_rows() AS 20000;
 
 -- Wide tables give fewer rows, about a million values in all.
 CREATE OR REPLACE MACRO _knn_sample_size(header) AS
-    least(_knn_most_sample_rows(), greatest(256, 1000000 // _knn_width(header, ['numeric', 'embedding', 'nominal', 'group'])));
+    least(
+        _knn_most_sample_rows(),
+        greatest(256, 1000000 // _knn_width(header, ['numeric', 'embedding', 'nominal', 'group']))
+    );
 
 -- The slots of the features of some kinds, in order of name.
 CREATE OR REPLACE MACRO _knn_slots_by_name(header, kinds) AS
@@ -52,8 +56,11 @@ CREATE OR REPLACE MACRO _knn_learning_sample(rows_name, header_name) AS TABLE
         ),
         _knn_drawn AS MATERIALIZED (
             SELECT lowest.row_id, lowest.label, lowest.lot
-            FROM (FROM _knn_draw_lots AS lots ORDER BY lots.lot / lots.boost ASC LIMIT _knn_most_sample_rows()) AS lowest
-            QUALIFY row_number() OVER (ORDER BY lowest.lot / lowest.boost ASC) <= (SELECT setting.size FROM _knn_draw_setting AS setting)
+            FROM (
+                FROM _knn_draw_lots AS lots ORDER BY lots.lot / lots.boost ASC LIMIT _knn_most_sample_rows()
+            ) AS lowest
+            QUALIFY row_number() OVER (ORDER BY lowest.lot / lowest.boost ASC)
+                <= (SELECT setting.size FROM _knn_draw_setting AS setting)
         )
     SELECT placed.place, placed.row_id, placed.label, training.numbers, training.categories
     FROM (SELECT drawn.*, row_number() OVER (ORDER BY hash(drawn.lot) ASC) AS place FROM _knn_drawn AS drawn) AS placed
@@ -74,7 +81,9 @@ CREATE OR REPLACE MACRO _knn_chosen(sample_name, request_name) AS TABLE
     SELECT _knn_header_from_json(_knn_choice(to_json(request), drawn.numbers, drawn.categories, drawn.labels)) AS header
     FROM query_table(request_name) AS request, (
         SELECT
-            list_transform(flatten(list_select(listed.numbers, listed.ordering)), lambda _knn_x: coalesce(_knn_x, 'nan')) AS numbers,
+            list_transform(
+                flatten(list_select(listed.numbers, listed.ordering)), lambda _knn_x: coalesce(_knn_x, 'nan')
+            ) AS numbers,
             flatten(list_select(listed.categories, listed.ordering)) AS categories,
             list_select(listed.labels, listed.ordering) AS labels
         FROM (
@@ -95,12 +104,15 @@ CREATE OR REPLACE MACRO _knn_information_weighting(rows_name, header_name) AS TA
         _knn_information_bins AS MATERIALIZED (FROM _knn_with_bins(rows_name, header_name, 5)),
         _knn_information_cells AS (FROM _knn_contingency(rows_name, '_knn_information_bins', 5))
     -- Rounded, so that the order in which threads add up cannot steer the climb.
-    SELECT 1 AS place, coalesce(json_group_object(found.feature, round(found.mutual_info, 9)), '{}') AS weights, json('{}') AS options
+    SELECT
+        1 AS place, coalesce(json_group_object(found.feature, round(found.mutual_info, 9)), '{}') AS weights,
+        json('{}') AS options
     FROM _knn_association('_knn_information_cells') AS found;
 
 -- One row: the `weightings` of a table, as a request lists them.
 CREATE OR REPLACE MACRO _knn_listed_weightings(weightings_name) AS TABLE
-    SELECT coalesce(list({weights: listed.weights, options: listed.options} ORDER BY listed.place ASC), []) AS weightings
+    SELECT
+        coalesce(list({weights: listed.weights, options: listed.options} ORDER BY listed.place ASC), []) AS weightings
     FROM query_table(weightings_name) AS listed;
 
 CREATE OR REPLACE MACRO _knn_default_scoring(header) AS CASE WHEN header.task = 'regress' THEN 'rmse' ELSE 'brier' END;
@@ -113,9 +125,12 @@ CREATE OR REPLACE MACRO _knn_learned(rows_name, header_name) AS TABLE
         _knn_learn_climbs AS MATERIALIZED (
             SELECT true AS climbs FROM _knn_learn_header AS fitted WHERE fitted.header.feature_weights = 'waknn'
         ),
-        _knn_learn_rows AS NOT MATERIALIZED (SELECT training.* FROM query_table(rows_name) AS training, _knn_learn_climbs),
+        _knn_learn_rows AS NOT MATERIALIZED (
+            SELECT training.* FROM query_table(rows_name) AS training, _knn_learn_climbs
+        ),
         _knn_learn_start AS (
-            SELECT start.* FROM _knn_information_weighting('_knn_learn_rows', '_knn_learn_header') AS start, _knn_learn_climbs
+            SELECT start.*
+            FROM _knn_information_weighting('_knn_learn_rows', '_knn_learn_header') AS start, _knn_learn_climbs
         ),
         _knn_learn_request AS (
             SELECT

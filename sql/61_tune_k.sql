@@ -27,7 +27,9 @@ CREATE OR REPLACE MACRO _knn_with_best_k(model, sample_name, header_name, scorin
         ),
         _knn_trial_voters AS NOT MATERIALIZED (FROM _knn_electorate(model, '_knn_trial_rules')),
         _knn_trial_queries AS (
-            SELECT sampled.label AS actual, sampled.row_id AS own, sampled.numbers, sampled.categories, 1 AS first_k, rules.k AS last_k
+            SELECT
+                sampled.label AS actual, sampled.row_id AS own, sampled.numbers, sampled.categories, 1 AS first_k,
+                rules.k AS last_k
             FROM query_table(sample_name) AS sampled, _knn_trial_rules AS rules
             WHERE sampled.place <= CASE WHEN rules.vote = 'bayes' THEN 500 ELSE 1000 END
         ),

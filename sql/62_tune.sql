@@ -18,7 +18,9 @@ CREATE OR REPLACE MACRO _knn_knnba_weightings(cells_name, header_name) AS TABLE
             unnest([0.1, 0, 0.25, 0.5]::DOUBLE[]) WITH ORDINALITY AS gains(share, place),
             (
                 SELECT max(classes.rows) / sum(classes.rows) AS share
-                FROM (SELECT sum(cells.rows) AS rows FROM query_table(cells_name) AS cells GROUP BY cells.class) AS classes
+                FROM (
+                    SELECT sum(cells.rows) AS rows FROM query_table(cells_name) AS cells GROUP BY cells.class
+                ) AS classes
             ) AS prior
         GROUP BY ALL
     )
@@ -34,13 +36,18 @@ CREATE OR REPLACE MACRO _knn_knnba_weightings(cells_name, header_name) AS TABLE
 CREATE OR REPLACE MACRO _knn_rescaled(rows_name, header_name) AS TABLE
     WITH
         _knn_zscore_rows AS (
-            SELECT training.* FROM query_table(rows_name) AS training, query_table(header_name) AS fitted WHERE fitted.header.scale = 'zscore'
+            SELECT training.*
+            FROM query_table(rows_name) AS training, query_table(header_name) AS fitted
+            WHERE fitted.header.scale = 'zscore'
         ),
         _knn_rank_rows AS (
-            SELECT training.* FROM query_table(rows_name) AS training, query_table(header_name) AS fitted WHERE fitted.header.scale = 'rank'
+            SELECT training.*
+            FROM query_table(rows_name) AS training, query_table(header_name) AS fitted
+            WHERE fitted.header.scale = 'rank'
         ),
         _knn_chosen_scaling AS (
-            SELECT scaling.* FROM _knn_scale_minmax(rows_name, header_name) AS scaling, query_table(header_name) AS fitted
+            SELECT scaling.*
+            FROM _knn_scale_minmax(rows_name, header_name) AS scaling, query_table(header_name) AS fitted
             WHERE fitted.header.scale = 'minmax'
             UNION ALL FROM _knn_scale_zscore('_knn_zscore_rows', header_name)
             UNION ALL FROM _knn_scale_rank('_knn_rank_rows', header_name)
@@ -55,10 +62,12 @@ CREATE OR REPLACE MACRO _knn_starting_weights
 
 -- Whether weights that are left out, or 'learned', are learned.
 CREATE OR REPLACE MACRO _knn_learns(feature_weights, metric) AS
-    (feature_weights IS NULL OR _knn_weight_method(feature_weights) = 'learned') AND metric IS DISTINCT FROM 'mahalanobis';
+    (feature_weights IS NULL OR _knn_weight_method(feature_weights) = 'learned')
+    AND metric IS DISTINCT FROM 'mahalanobis';
 
 -- These two metrics have no use for a scale.
-CREATE OR REPLACE MACRO _knn_scale_is_free(scale, metric) AS scale IS NULL AND coalesce(metric, '') NOT IN ('hamming', 'mahalanobis');
+CREATE OR REPLACE MACRO _knn_scale_is_free(scale, metric) AS
+    scale IS NULL AND coalesce(metric, '') NOT IN ('hamming', 'mahalanobis');
 
 -- A model like that of knn_fit, with each of k, metric, scale, feature_weights, vote and KNNBA's thresholds that is
 -- left out chosen by validation. `scoring` is 'brier' or 'error' for classes, 'rmse' or 'mae' for amounts.
@@ -73,8 +82,12 @@ CREATE OR REPLACE MACRO knn_tune(
             FROM knn_fit(
                 _knn_unless(
                     coalesce(
-                        CASE WHEN target IS NULL THEN 'knn_tune needs a target to validate against; give target := ''<column>''' END,
-                        _knn_choice_problem('scoring', coalesce(scoring::VARCHAR, 'brier'), ['brier', 'error', 'rmse', 'mae']),
+                        CASE WHEN target IS NULL
+                            THEN 'knn_tune needs a target to validate against; give target := ''<column>'''
+                        END,
+                        _knn_choice_problem(
+                            'scoring', coalesce(scoring::VARCHAR, 'brier'), ['brier', 'error', 'rmse', 'mae']
+                        ),
                         _knn_options_problem(
                             data, target, key, task, k, _knn_metric(metric, p, feature_weights), p, scale,
                             _knn_weight_method(feature_weights), min_support, min_confidence, vote, balanced
@@ -83,8 +96,9 @@ CREATE OR REPLACE MACRO knn_tune(
                     data
                 ),
                 target := target, key := key, features := features, exclude := exclude, categorical := categorical,
-                task := task, k := coalesce(try_cast(k::VARCHAR AS DOUBLE), 1), metric := metric, p := p, scale := scale,
-                feature_weights := _knn_starting_weights(feature_weights), vote := vote, balanced := balanced, match_on := match_on
+                task := task, k := coalesce(try_cast(k::VARCHAR AS DOUBLE), 1), metric := metric, p := p,
+                scale := scale, feature_weights := _knn_starting_weights(feature_weights), vote := vote,
+                balanced := balanced, match_on := match_on
             )
         ),
         _knn_tune_rows AS NOT MATERIALIZED (FROM _knn_training_rows('_knn_tune_model')),
@@ -96,7 +110,11 @@ CREATE OR REPLACE MACRO knn_tune(
                 min_confidence := min_confidence::DOUBLE,
                 learned := true
             ) AS header
-            FROM (SELECT _knn_header_from_json(fitted.header) AS header FROM _knn_tune_model AS fitted WHERE fitted.row_id = 0) AS stored
+            FROM (
+                SELECT _knn_header_from_json(fitted.header) AS header
+                FROM _knn_tune_model AS fitted
+                WHERE fitted.row_id = 0
+            ) AS stored
         ),
         _knn_tune_sample AS MATERIALIZED (FROM _knn_learning_sample('_knn_tune_rows', '_knn_tune_start')),
         _knn_tune_binned AS MATERIALIZED (FROM _knn_with_bins('_knn_tune_rows', '_knn_tune_start', 5)),
@@ -120,7 +138,8 @@ CREATE OR REPLACE MACRO knn_tune(
                 listed.weightings,
                 _knn_unless(
                     CASE WHEN scoring IS NOT NULL THEN _knn_choice_problem(
-                        'scoring', scoring, CASE WHEN fitted.header.task = 'regress' THEN ['rmse', 'mae'] ELSE ['brier', 'error'] END
+                        'scoring', scoring,
+                        CASE WHEN fitted.header.task = 'regress' THEN ['rmse', 'mae'] ELSE ['brier', 'error'] END
                     ) END,
                     coalesce(scoring::VARCHAR, _knn_default_scoring(fitted.header))
                 ) AS "scoring"
@@ -130,16 +149,22 @@ CREATE OR REPLACE MACRO knn_tune(
         _knn_tune_thresholds AS MATERIALIZED (FROM _knn_with_bins('_knn_tune_rows', '_knn_tune_chosen', 5)),
         _knn_tune_knnba AS (FROM _knn_item_weights('_knn_tune_rows', '_knn_tune_thresholds', 'knnba')),
         _knn_tune_weighted AS MATERIALIZED (FROM query(CASE
-            WHEN _knn_weight_method(feature_weights) = 'knnba' THEN 'FROM _knn_with_weights(''_knn_tune_thresholds'', ''_knn_tune_knnba'')'
+            WHEN _knn_weight_method(feature_weights) = 'knnba' THEN
+                'FROM _knn_with_weights(''_knn_tune_thresholds'', ''_knn_tune_knnba'')'
             ELSE 'FROM _knn_tune_chosen'
         END)),
-        _knn_tune_scaling AS (FROM query('FROM _knn_scale_' || coalesce(scale, 'none') || '(''_knn_tune_rows'', ''_knn_tune_start'')')),
+        _knn_tune_scaling AS (
+            FROM query('FROM _knn_scale_' || coalesce(scale, 'none') || '(''_knn_tune_rows'', ''_knn_tune_start'')')
+        ),
         _knn_tune_scaled AS MATERIALIZED (FROM query(CASE
             WHEN _knn_scale_is_free(scale, metric) THEN 'FROM _knn_rescaled(''_knn_tune_rows'', ''_knn_tune_weighted'')'
-            WHEN _knn_weight_method(feature_weights) = 'knnba' THEN 'FROM _knn_with_axes(''_knn_tune_weighted'', ''_knn_tune_scaling'')'
+            WHEN _knn_weight_method(feature_weights) = 'knnba' THEN
+                'FROM _knn_with_axes(''_knn_tune_weighted'', ''_knn_tune_scaling'')'
             ELSE 'FROM _knn_tune_weighted'
         END)),
-        _knn_tune_with_k AS (FROM _knn_with_best_k('_knn_tune_model', '_knn_tune_sample', '_knn_tune_scaled', scoring::VARCHAR)),
+        _knn_tune_with_k AS (
+            FROM _knn_with_best_k('_knn_tune_model', '_knn_tune_sample', '_knn_tune_scaled', scoring::VARCHAR)
+        ),
         -- Under a softmax vote k only cuts off voters that have little say, so the sample's k suits the whole table.
         _knn_tune_final AS (FROM query_table(CASE
             WHEN k IS NOT NULL OR (
@@ -150,4 +175,5 @@ CREATE OR REPLACE MACRO knn_tune(
         END))
     FROM _knn_stored('_knn_tune_final', '_knn_tune_rows');
 COMMENT ON MACRO TABLE knn_tune IS
-    'Fits a k-NN model like knn_fit, choosing by validation each of k, metric, scale, feature_weights and vote that is left out. Needs Python; the model does not.';
+    'Fits a k-NN model like knn_fit, choosing by validation each of k, metric, scale, feature_weights and vote that '
+    'is left out. Needs Python; the model does not.';

@@ -17,7 +17,9 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
                 folder: current_setting('temp_directory')
             })) AS search
             FROM query_table(search_name) AS search, (
-                SELECT count(*) AS rows, sum(hash(hash(stored.row_id, stored.label), hash(stored.numbers), hash(stored.categories))) AS total
+                SELECT
+                    count(*) AS rows,
+                    sum(hash(hash(stored.row_id, stored.label), hash(stored.numbers), hash(stored.categories))) AS total
                 FROM query_table(stored_name) AS stored
             ) AS digest
         ),
@@ -27,7 +29,8 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
                 numbers: training.numbers, categories: training.categories
             })) + coalesce(max(training.nth), 0) AS rows
             -- Numbering the rows keeps them on one thread. Several would spend longer queueing for the GIL.
-            FROM (SELECT row_number() OVER () AS nth, * FROM query_table(training_name)) AS training, _knn_begun AS begun
+            FROM
+                (SELECT row_number() OVER () AS nth, * FROM query_table(training_name)) AS training, _knn_begun AS begun
             WHERE begun.search.is_loaded = 0
         )
     SELECT
@@ -35,5 +38,6 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
         _knn_find_voters(ready.handle, asked._knn_own, asked._knn_numbers, asked._knn_categories) AS voters
     FROM query_table(queries_name) AS asked, (
         -- Using the count makes the queries wait for the rows.
-        SELECT CASE WHEN loaded.rows >= 0 THEN begun.search.handle END AS handle FROM _knn_begun AS begun, _knn_loaded AS loaded
+        SELECT CASE WHEN loaded.rows >= 0 THEN begun.search.handle END AS handle
+        FROM _knn_begun AS begun, _knn_loaded AS loaded
     ) AS ready;
