@@ -59,8 +59,7 @@ def cross_validated(db: knnsql.Database, path: Path, method: str, noisy: bool, t
     """Accuracy in percent, or RMSE, over the predictions for all five folds."""
     kind, table = path.parent.name, read(path, noisy)
     target, rows = TARGETS[kind], table.drop(columns="fold")
-    nominal = list(rows.drop(columns=target).select_dtypes(exclude="number")) or None
-    roles = {"target": target, "task": TASKS[kind], "categorical": nominal}
+    roles = {"target": target, "task": TASKS[kind]}
     actual, predicted = [], []
     for fold in range(5):
         held_out = table["fold"] == fold

@@ -44,9 +44,7 @@ def scoring(db: knnsql.Database, folder: Path, features: int, queries: int) -> W
         else:
             distributed.predict(where, model, folder / "new", folder / "scored", overwrite=True)
             output = folder / "scored" / "*.parquet"
-        return db.con.execute(
-            f"SELECT sum(hash(id, prediction, probability)) FROM {literal(output)}"
-        ).fetchall()
+        return db.con.execute(f"SELECT sum(hash(id, prediction, probability)) FROM {literal(output)}").fetchall()
 
     return work
 
@@ -67,9 +65,7 @@ def mining(db: knnsql.Database, folder: Path, lines: int, length: int, items: in
 CASES: dict[str, Callable[[knnsql.Database, Path], Work]] = {
     "predict, 16 features, 800,000 rows": lambda db, folder: scoring(db, folder, 16, 800_000),
     "predict, 3 features, 2,000,000 rows": lambda db, folder: scoring(db, folder, 3, 2_000_000),
-    "itemsets, 10,000,000 lines, sparse": lambda db, folder: mining(
-        db, folder, 10_000_000, 10, 100_000, 0.0005
-    ),
+    "itemsets, 10,000,000 lines, sparse": lambda db, folder: mining(db, folder, 10_000_000, 10, 100_000, 0.0005),
     "itemsets, 6,000,000 lines, dense": lambda db, folder: mining(db, folder, 6_000_000, 40, 200, 0.02),
 }
 

@@ -71,23 +71,19 @@ CREATE OR REPLACE MACRO _knn_level
     (x TIMESTAMPTZ) AS make_timestamp(epoch_us(x))::VARCHAR,
     (x) AS x::VARCHAR;
 
--- Text as a number, or NULL where it is none. Booleans count as 0 and 1.
-CREATE OR REPLACE MACRO _knn_parsed_float(text) AS
-    coalesce(try_cast(text AS DOUBLE), try_cast(text AS BOOLEAN)::DOUBLE);
-
 -- Text as a number of the given family, or NULL where it is none.
 CREATE OR REPLACE MACRO _knn_parsed_number(text, family) AS
     CASE family
         WHEN 'timestamp' THEN _knn_seconds(try_cast(text AS TIMESTAMP))
         WHEN 'time' THEN epoch(try_cast(text AS TIME))
         WHEN 'interval' THEN epoch(try_cast(text AS INTERVAL))
-        ELSE _knn_parsed_float(text)
+        ELSE try_cast(text AS DOUBLE)
     END;
 
 -- Text as the category of a number. Whole numbers keep every digit, which a DOUBLE would not.
 CREATE OR REPLACE MACRO _knn_parsed_code(text) AS
     CASE WHEN regexp_full_match(text, '[-+]?\d{1,38}') THEN text::HUGEINT::VARCHAR
-        ELSE list_transform([_knn_parsed_float(text)], lambda _knn_x: _knn_float_level(_knn_x))[1] END;
+        ELSE list_transform([try_cast(text AS DOUBLE)], lambda _knn_x: _knn_float_level(_knn_x))[1] END;
 
 CREATE OR REPLACE MACRO _knn_parsed_boolean(text) AS try_cast(trim(text) AS BOOLEAN)::VARCHAR;
 
@@ -102,9 +98,10 @@ CREATE OR REPLACE MACRO _knn_parsed_level(text, family) AS
         ELSE text
     END;
 
--- Numbers as people write them: also with decimal commas, a currency sign or a percent sign.
-CREATE OR REPLACE MACRO _knn_spells_number(text) AS
-    regexp_full_match(text, '\s*(R?\p{Sc} ?)?[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)? ?[%\p{Sc}]?\s*');
+-- Numbers as people write them: in any script, with decimal commas, a currency or percent sign, or in brackets.
+CREATE OR REPLACE MACRO _knn_spells_number(text) AS regexp_full_match(
+    text, '\s*\(?(R?\p{Sc} ?)?[-+−]?(\p{Nd}[\p{Nd}.,٫٬]*|[.,]\d+)([eE][-+]?\d+)? ?[%\p{Sc}]?\)?\s*'
+);
 
 -- What people write in a column of numbers where they have none.
 CREATE OR REPLACE MACRO _knn_spells_nothing(text) AS

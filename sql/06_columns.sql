@@ -24,10 +24,10 @@ CREATE OR REPLACE MACRO _knn_unknown_problem(argument, names, known) AS
     )[1])[1];
 
 -- One row with a table's column `names` and `types`, in order. Columns named _knn_... are our own.
-CREATE OR REPLACE MACRO _knn_schema(table_name) AS TABLE
+CREATE OR REPLACE MACRO _knn_schema(table_name, keeps_ours := false) AS TABLE
     SELECT list(described.column_name) AS names, list(described.column_type) AS types
     FROM (DESCRIBE FROM query_table(table_name)) AS described
-    WHERE NOT starts_with(described.column_name, '_knn_');
+    WHERE keeps_ours OR NOT starts_with(described.column_name, '_knn_');
 
 -- What _knn_read takes from a table with this _knn_schema: the positions of three lists of columns.
 CREATE OR REPLACE MACRO _knn_reading_plan(names, types, number_positions, vector_positions, text_positions) AS {
@@ -52,8 +52,10 @@ CREATE OR REPLACE MACRO _knn_cheap_level
     (x DOUBLE, name, wanted) AS NULL,
     (x INTEGER, name, wanted) AS NULL,
     (x BIGINT, name, wanted) AS CASE WHEN x NOT BETWEEN -9e15 AND 9e15 THEN x::VARCHAR END,
+    (x DECIMAL(38, 0), name, wanted) AS CASE WHEN x NOT BETWEEN -9e15 AND 9e15 THEN x::VARCHAR END,
     (x HUGEINT, name, wanted) AS x::VARCHAR,
     (x UHUGEINT, name, wanted) AS x::VARCHAR,
+    (x VARIANT, name, wanted) AS CASE WHEN list_contains(wanted, name) THEN x::VARCHAR END,
     (x, name, wanted) AS CASE WHEN list_contains(wanted, name) THEN _knn_level(x) END;
 
 -- Each row of `table_name` as its column `_knn_carried`, and its other columns as the lists `numbers`, `vectors`

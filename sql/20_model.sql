@@ -144,10 +144,13 @@ CREATE OR REPLACE MACRO _knn_destination(name) AS TABLE
         concat_ws(
             '.', _knn_quoted(place.catalog_name), _knn_quoted(place.schema_name), _knn_quoted(place.table_name)
         ) AS quoted,
-        -- A temporary table of that name would hide the saved one.
-        EXISTS (
+        (
+            SELECT CASE WHEN bool_or(known.table_catalog = 'temp') AND place.table_name = name
+                THEN _knn_fail(format('a temporary table would hide "{}"; drop it or choose another name', name))
+                ELSE coalesce(bool_or(known.table_catalog = place.catalog_name), false)
+            END
             FROM information_schema.tables AS known
-            WHERE known.table_catalog IN (place.catalog_name, 'temp') AND known.table_schema = place.schema_name
+            WHERE (known.table_catalog = 'temp' OR known.table_schema = place.schema_name)
                 AND lower(known.table_name) = lower(place.table_name)
         ) AS taken
     FROM _knn_place AS place;

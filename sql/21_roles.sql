@@ -14,7 +14,7 @@ CREATE OR REPLACE MACRO _knn_key_name(target, key) AS
 CREATE OR REPLACE MACRO _knn_is_read(name, target, key, features, exclude, match_on) AS
     _knn_among(name, match_on) OR (
         lower(name) IS DISTINCT FROM lower(target::VARCHAR)
-        AND NOT _knn_among(name, exclude)
+        AND NOT _knn_among(name, exclude) AND NOT starts_with(name, '_knn_')
         AND CASE WHEN features IS NULL
             THEN lower(name) IS DISTINCT FROM _knn_key_name(target, key)
             ELSE _knn_among(name, features)

@@ -36,7 +36,7 @@ CREATE OR REPLACE MACRO _knn_classes(census_name, target, task) AS TABLE
         THEN _knn_fail(
             'the target ' || _knn_quoted(target) || ' has ' || count(*) || ' values of type '
             || typeof(min(counted.value)) || ' in ' || sum(counted.rows) || ' rows, which could be classes or amounts; '
-            || 'give task := ''classify'' or task := ''regress'''
+            || 'give task := ''classify'' or, for a target that is or is cast to a number, task := ''regress'''
         )
         WHEN count(*) > _knn_max_classes() THEN _knn_fail(
             'the target ' || _knn_quoted(target) || ' has ' || count(*) || ' classes, past the limit of '

@@ -1,5 +1,7 @@
 -- Reading the rows to be answered: columns are found by name and converted to their training types, or refused.
 
+CREATE OR REPLACE MACRO _knn_is_zoned(type_name) AS regexp_matches(type_name, '^TIMESTAMP(TZ| WITH)');
+
 -- One row: how to read `data` for the `features` in the one-row table `wanted_name`, which also has the model's `rows`.
 CREATE OR REPLACE MACRO _knn_query_plan(data, wanted_name) AS TABLE
     WITH
@@ -13,7 +15,7 @@ CREATE OR REPLACE MACRO _knn_query_plan(data, wanted_name) AS TABLE
                         list_transform(_knn_f.spellings, lambda _knn_s: _knn_s.value), 'ASC'
                     ) = ['false', 'true'],
                 -- A column that was all NULL in training has no real type, and adds nothing.
-                lenient: _knn_f.missing = wanted.rows,
+                lenient: _knn_f.missing = wanted.rows AND _knn_f.kind <> 'group',
                 position: coalesce(list_position(schema.lowered, lower(_knn_f.name)), _knn_fail(format(
                     'the data has no column "{}", which the model needs; its columns are {:.300}',
                     _knn_f.name, schema.names::VARCHAR
@@ -21,13 +23,14 @@ CREATE OR REPLACE MACRO _knn_query_plan(data, wanted_name) AS TABLE
             }) AS features
             FROM
                 query_table(wanted_name) AS wanted,
-                (SELECT *, _knn_lowered(names) AS lowered FROM _knn_schema(data)) AS schema
+                (SELECT *, _knn_lowered(names) AS lowered FROM _knn_schema(data, keeps_ours := true)) AS schema
         ),
         _knn_compared AS (
             SELECT found.names, found.types, list_transform(found.features, lambda _knn_f: struct_insert(
                 _knn_f,
                 found_type := found.types[_knn_f.position],
                 converts := _knn_f.is_yes_no IS true
+                    OR _knn_is_zoned(_knn_f.type) <> _knn_is_zoned(found.types[_knn_f.position])
                     OR _knn_alike(_knn_f.family, _knn_family(found.types[_knn_f.position])) IS NOT true,
                 -- 0.1 as a DOUBLE is not the 0.1 of a FLOAT column until it is rounded to one.
                 rounds := _knn_f.type = 'FLOAT' AND found.types[_knn_f.position] <> 'FLOAT'
@@ -86,7 +89,15 @@ CREATE OR REPLACE MACRO _knn_converted(feature, text) AS coalesce(
     CASE
         WHEN feature.kind = 'embedding' OR regexp_matches(feature.found_type, '\]$|^(STRUCT|MAP|UNION|BLOB|BIT)')
             THEN NULL
+        WHEN feature.found_type = 'BOOLEAN' AND feature.family IN ('integer', 'float')
+            THEN text::BOOLEAN::INTEGER::VARCHAR
+        -- Between zoned and plain times, the connection's time zone decides, as it does in a cast.
+        WHEN feature.kind = 'numeric' AND _knn_is_zoned(feature.type)
+            THEN _knn_seconds(try_cast(text AS TIMESTAMPTZ))::VARCHAR
+        WHEN feature.kind = 'numeric' AND feature.family = 'timestamp' AND _knn_is_zoned(feature.found_type)
+            THEN epoch(try_cast(text || '+00' AS TIMESTAMPTZ)::TIMESTAMP)::VARCHAR
         WHEN feature.kind = 'numeric' THEN _knn_parsed_number(text, feature.family)::VARCHAR
+        WHEN feature.family IN ('text', 'enum') AND feature.found_type = 'DATE' THEN replace(text, ' 00:00:00', '')
         WHEN feature.family IN ('text', 'enum') THEN _knn_respelled(feature, text)
         ELSE _knn_parsed_level(text, feature.family)
     END,

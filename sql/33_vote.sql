@@ -1,8 +1,11 @@
 -- The vote: from a row's `voters`, as _knn_nearest gives them, to a prediction.
 
+-- What is not a model has an untyped NULL for a target, and must still bind to be refused.
+CREATE OR REPLACE MACRO _knn_with_a_type(x BIT) AS '', (x) AS x;
+
 -- A model's classes in the type of its target.
 CREATE OR REPLACE MACRO _knn_typed_classes(header, target) AS
-    list_transform(header.classes, lambda _knn_c: cast_to_type(_knn_c.label, target));
+    list_transform(header.classes, lambda _knn_c: cast_to_type(_knn_c.label, _knn_with_a_type(target)));
 
 -- One row: what a vote needs of the model. `task` is the typed marker, and `classes` are in the target's type.
 CREATE OR REPLACE MACRO _knn_ballot(model, header_name) AS TABLE

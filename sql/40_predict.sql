@@ -3,7 +3,7 @@
 -- map() checks the keys of every row, which takes longer than a narrow search. A cast does not, but it needs
 -- constant keys, so it serves the commonest classes: 0 and 1, or false and true.
 CREATE OR REPLACE MACRO _knn_class_map(classes, probabilities) AS
-    CASE WHEN classes::VARCHAR IN ('[0, 1]', '[false, true]')
+    CASE WHEN classes::VARCHAR = '[0, 1]' OR (typeof(classes) = 'BOOLEAN[]' AND len(classes) = 2)
         THEN cast_to_type({'0': probabilities[1], '1': probabilities[2]}, map(classes, probabilities))
         ELSE map(classes, probabilities)
     END;

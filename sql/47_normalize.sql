@@ -59,9 +59,6 @@ CREATE OR REPLACE MACRO _knn_scaling_problem(own_name, fitted_name, features, ex
     ) AS problem
     FROM _knn_verdicts AS found;
 
-CREATE OR REPLACE MACRO _knn_infinite(name) AS
-    _knn_fail('column ' || _knn_quoted(name) || ' contains infinity; replace it with NULL or a finite number');
-
 -- The entry of a ruler's list that belongs to the column `name`.
 CREATE OR REPLACE MACRO _knn_entry(entries, names, name) AS entries[list_position(names, lower(name))];
 

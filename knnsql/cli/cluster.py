@@ -34,16 +34,12 @@ def scores_on_cluster(command: Command) -> Command:
     def run(scheduler: str | None, overwrite: bool, output: str | None, **rest: Any) -> None:
         context = click.get_current_context()
         if scheduler is None and overwrite:
-            raise click.UsageError(
-                "--overwrite goes with --scheduler; a file is replaced without it.", context
-            )
+            raise click.UsageError("--overwrite goes with --scheduler; a file is replaced without it.", context)
         if scheduler is None:
             return command(output=output, on_cluster=None, **rest)
         if output is None or rest["new"] is None:
             raise click.UsageError("--scheduler needs NEW, and -o to name the output folder.", context)
-        return command(
-            output=None, on_cluster=functools.partial(_predict, scheduler, output, overwrite), **rest
-        )
+        return command(output=None, on_cluster=functools.partial(_predict, scheduler, output, overwrite), **rest)
 
     return run
 

@@ -72,9 +72,7 @@ class Piece:
             for span in self.spans:
                 require_shared(span.file)
                 with _naming(span.file):
-                    session.rows(
-                        f"SELECT max(hash(COLUMNS(*))) FROM ({self.layout.select([span.file], span.rows)})"
-                    )
+                    session.rows(f"SELECT max(hash(COLUMNS(*))) FROM ({self.layout.select([span.file], span.rows)})")
             raise
 
 
@@ -107,12 +105,12 @@ class Dataset:
             with _naming(path):
                 groups = session.rows(f"""
                     SELECT max(row_group_num_rows), max(num_values) {scan("parquet_metadata", [path], {})}
-                    GROUP BY row_group_id ORDER BY row_group_id""")
+                    GROUP BY row_group_id ORDER BY row_group_id ASC""")
             self.row_groups[path] = [rows for rows, _ in groups]
             self.values += sum(values for _, values in groups)
         whole = session.call("query_table", files.as_source(session, data, read, tuple))
         columns = dict(zip(whole.columns, map(str, whole.types), strict=True))
-        options = {**files._without_csv_options(session, read), "union_by_name": "schema" not in read}
+        options = {**files.without_csv_options(session, read), "union_by_name": "schema" not in read}
         self.layout = Layout(columns, options | _hive_options(named, columns, read))
 
     def by_rows(self, size: int) -> list[Piece]:
@@ -131,13 +129,8 @@ class Dataset:
     def by_columns(self, count: int) -> list[Piece]:
         """Up to ``count`` pieces, each with every row of some of the columns."""
         columns, paths = list(self.layout.columns.items()), list(self.row_groups)
-        layouts = [
-            Layout(dict(columns[first::count]), self.layout.read) for first in range(min(count, len(columns)))
-        ]
-        return [
-            Piece(layout.select(paths), tuple(map(Span, paths)), range(self.rows), layout)
-            for layout in layouts
-        ]
+        layouts = [Layout(dict(columns[first::count]), self.layout.read) for first in range(min(count, len(columns)))]
+        return [Piece(layout.select(paths), tuple(map(Span, paths)), range(self.rows), layout) for layout in layouts]
 
     def require_unchanged(self) -> None:
         """Refuse a result that may mix two versions of a file."""
@@ -171,8 +164,7 @@ class Dataset:
 def _hive_options(paths: Sequence[str], columns: dict[str, str], read: ReadOptions) -> dict[str, object]:
     """Whether ``key=value`` folders are columns, and of which types. One file alone cannot tell either."""
     keys, *others = {
-        frozenset(part.split("=")[0].lower() for part in Path(path).parent.parts if "=" in part)
-        for path in paths
+        frozenset(part.split("=")[0].lower() for part in Path(path).parent.parts if "=" in part) for path in paths
     }
     types = {name: kind for name, kind in columns.items() if name.lower() in keys}
     if types and is_on(read, "hive_partitioning", default=not others):
@@ -197,6 +189,4 @@ def _naming(file: str) -> Iterator[None]:
 
 
 def _not_parquet(problem: str) -> KnnSqlError:
-    return KnnSqlError(
-        f"{problem}; a cluster reads Parquet, so name a .parquet file, a glob or a folder of them"
-    )
+    return KnnSqlError(f"{problem}; a cluster reads Parquet, so name a .parquet file, a glob or a folder of them")

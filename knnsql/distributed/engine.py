@@ -92,9 +92,7 @@ def call(engine: Engine, *arguments: Any, macro: str) -> pa.Table:
 @cache
 def software() -> str:
     """The versions that the client and the workers must share."""
-    return (
-        f"DuckDB {duckdb.__version__} with knnsql's macros {zlib.crc32(macros.session_script().encode()):08x}"
-    )
+    return f"DuckDB {duckdb.__version__} with knnsql's macros {zlib.crc32(macros.session_script().encode()):08x}"
 
 
 def require_shared(path: str | os.PathLike[str]) -> None:

@@ -44,9 +44,7 @@ class OutputFolder:
         finished, earlier = draft / "finished", draft / "earlier"
         finished.mkdir()
         digits = max(5, len(str(len(parts))))
-        files = [
-            part.rename(finished / f"part-{number:0{digits}}.parquet") for number, part in enumerate(parts)
-        ]
+        files = [part.rename(finished / f"part-{number:0{digits}}.parquet") for number, part in enumerate(parts)]
         manifest = {
             "writer": "knnsql",
             "rows": rows,
@@ -71,9 +69,7 @@ class OutputFolder:
         if not self._path.exists():
             return
         if not self._path.is_dir():
-            raise KnnSqlError(
-                f"output {self._shown} is a file, and a cluster writes a folder; choose another name"
-            )
+            raise KnnSqlError(f"output {self._shown} is a file, and a cluster writes a folder; choose another name")
         if self._path.is_mount():
             raise KnnSqlError(f"output {self._shown} is a mount point; name a new folder inside it")
         for file in self._inputs:
@@ -86,8 +82,7 @@ class OutputFolder:
             )
         if not self._overwrite:
             raise KnnSqlError(
-                f"output {self._shown} exists; choose another name,"
-                " or replace it with overwrite=True (--overwrite)"
+                f"output {self._shown} exists; choose another name, or replace it with overwrite=True (--overwrite)"
             )
 
     def _strangers(self) -> set[str]:

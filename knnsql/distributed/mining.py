@@ -94,14 +94,10 @@ def _mine(
     session = Session((db or connect()).con)
     dataset = Dataset(session, data, read)
     # On no rows, the one-machine macro makes all of its checks and shows the type of the items.
-    trial = session.call(
-        f"apriori_{what}", dataset.layout.empty(), basket=basket, item=item, **limits, **options
-    )
+    trial = session.call(f"apriori_{what}", dataset.layout.empty(), basket=basket, item=item, **limits, **options)
     session.rows(trial.sql_query())
     [(*filled, kept)] = session.rows(
-        *select_from(
-            "_apriori_request", what, **limits, max_results=options["max_results"], kind=options.get("kind")
-        )
+        *select_from("_apriori_request", what, **limits, max_results=options["max_results"], kind=options.get("kind"))
     )
     with running(client, session) as tasks:
         totals, found = frequent(tasks, dataset, Request(basket, item, *filled))

@@ -59,9 +59,7 @@ def _lines(tasks: Tasks, dataset: Dataset, request: Request) -> list[list[Future
     return [tasks.client.map(operator.getitem, dealt, [block] * len(dealt)) for block in range(blocks)]
 
 
-def _blocks(
-    tasks: Tasks, lines: list[list[Future[Any]]], request: Request
-) -> tuple[Future[Any], list[Future[Any]]]:
+def _blocks(tasks: Tasks, lines: list[list[Future[Any]]], request: Request) -> tuple[Future[Any], list[Future[Any]]]:
     """The census, and each block's baskets as lists of codes. Dask frees the lines once these exist."""
     limits = request.min_support, request.min_count
     censuses = tasks.spread("_apriori_block_census", lines, *limits, len(lines))
@@ -69,9 +67,7 @@ def _blocks(
     return census, tasks.spread("_apriori_block_baskets", lines, census)
 
 
-def _first_pass(
-    tasks: Tasks, blocks: list[Future[Any]], census: pa.Table, request: Request
-) -> list[Future[Any]]:
+def _first_pass(tasks: Tasks, blocks: list[Future[Any]], census: pa.Table, request: Request) -> list[Future[Any]]:
     """The itemsets that are frequent in each group of blocks.
 
     A group may have too many although the whole has not, so then the groups are made fewer and larger, for as
@@ -82,9 +78,7 @@ def _first_pass(
     count = max(fewest, min(len(blocks), min_count // _LEAST_LOCAL_COUNT))
     while True:
         groups = [blocks[first::count] for first in range(count)]
-        reports = tasks.spread(
-            "_apriori_block_itemsets", groups, min_count, count, request.max_len, request.most
-        )
+        reports = tasks.spread("_apriori_block_itemsets", groups, min_count, count, request.max_len, request.most)
         if count == fewest or not any(tasks.client.gather(tasks.spread(overflowed, reports))):
             return reports
         count = max(fewest, count // 2)

@@ -74,9 +74,7 @@ def running(client: Client, session: Session, model: Path | None = None) -> Iter
 def thread_count(client: Client) -> int:
     """How many tasks the cluster runs at once: 1 while it has no workers. Refuses what is not a client."""
     if not isinstance(client, Client) or client.asynchronous:
-        raise KnnSqlError(
-            f"client is {client!r}; pass a synchronous distributed.Client, as Client(ADDRESS) gives"
-        )
+        raise KnnSqlError(f"client is {client!r}; pass a synchronous distributed.Client, as Client(ADDRESS) gives")
     return len(_slots(client))
 
 

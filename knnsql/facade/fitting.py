@@ -1,6 +1,7 @@
 """Make a model, or open a stored one."""
 
 import os
+from pathlib import Path
 from typing import Literal, Unpack
 
 from knnsql.errors import KnnSqlError
@@ -58,7 +59,8 @@ class FittingMethods(Connected):
     def load(self, model: str | os.PathLike[str]) -> Model:
         """Open a model that is stored as a table or a Parquet file. It is read in place, not copied."""
         table = tables.qualified(self._session, model) if isinstance(model, str) else None
-        opened = Model(self._session, Source(table) if table else self._source(model))
+        place = Path(model).absolute() if Path(model).is_file() else model
+        opened = Model(self._session, Source(table) if table else self._source(place))
         opened.check()
         return opened
 

@@ -1,6 +1,7 @@
 """A model as a table: its header, and saving it."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,9 @@ from knnsql.facade.base import Connected
 from knnsql.session import Session, Source, select_from, with_sources
 from knnsql.sources import Data, ReadOptions, resolve
 
-_FILE_ENDINGS = (".parquet", ".csv", ".tsv", ".gz", ".json")
+_LOOKS_LIKE_A_FILE = re.compile(
+    r"[/\\]|\.(parquet|parq|pq|csv|tsv|gz|json|db|duckdb|pkl|pickle|joblib)$", re.IGNORECASE
+)
 
 
 class StoredModel(Connected):
@@ -43,7 +46,7 @@ class StoredModel(Connected):
         Nothing that exists is replaced unless ``overwrite`` is true, and a save that fails changes nothing.
         """
         select = f"FROM {quoting.call('query_table', self.name)}"
-        if isinstance(destination, str) and not destination.lower().endswith(_FILE_ENDINGS):
+        if isinstance(destination, str) and not _LOOKS_LIKE_A_FILE.search(destination):
             self._save_table(destination, with_sources(select, [self._table]), overwrite)
         elif Path(destination).suffix.lower() == ".parquet":
             outputs.write(self._session.relation(select, [self._table]), destination, overwrite=overwrite)

@@ -137,7 +137,7 @@ def _check_rejects(session: Session) -> bool:
     """Refuse the first rejected line that is not blank. Return whether there were blank ones."""
     rejects = session.rows("""
         SELECT file_path, line, csv_line, error_type::VARCHAR, error_message
-        FROM reject_errors JOIN reject_scans USING (scan_id, file_id) ORDER BY file_path, line""")
+        FROM reject_errors JOIN reject_scans USING (scan_id, file_id) ORDER BY file_path ASC, line ASC""")
     for position, (file, line, text, kind, message) in enumerate(rejects, 1):
         if re.search(r'[^\s,;|"]', text) or position == _MOST_REJECTS:
             problem = _REMEDIES.get(kind, f"cannot be read: {message}")

@@ -32,10 +32,13 @@ def as_source(session: Session, name: str, read: ReadOptions, labels: Labels) ->
     reader, *others = dict.fromkeys(map(reader_of, files))
     if others:
         raise KnnSqlError(f"{name!r} matches files for both {reader} and {others[0]}; narrow the pattern")
+    if "=" in name and Path(name).is_file() and reader != "read_xlsx":
+        # A folder such as target=churn would overwrite the file's own column of that name.
+        read = {"hive_partitioning": False, **read}
     if reader == "read_csv":
         query = csv_files.select(session, files, read, {label.lower() for label in labels()})
     elif reader == "read_parquet":
-        query = _select_parquet(session, files, _without_csv_options(session, read))
+        query = _select_parquet(session, files, without_csv_options(session, read))
     else:
         query = scan(reader, files, read)
     _bind(session, query, name)
@@ -80,7 +83,7 @@ def _bind(session: Session, query: str, name: str) -> None:
         raise KnnSqlError(f"cannot read {name!r}: {error.args[0].removeprefix('knnsql: ')}", query) from error
 
 
-def _without_csv_options(session: Session, read: ReadOptions) -> ReadOptions:
+def without_csv_options(session: Session, read: ReadOptions) -> ReadOptions:
     if not read:
         return read
     names = "SELECT unnest(parameters) FROM duckdb_functions() WHERE function_name = "
@@ -99,7 +102,7 @@ def _select_parquet(session: Session, files: list[str], read: ReadOptions) -> st
                     list_sort(list(DISTINCT lower(name)) FILTER (column_id > 0)) AS names,
                     list_sort(list((lower(name), duckdb_type)) FILTER (column_id > 0)) AS types
                 {scan("parquet_schema", files, {})} GROUP BY file_name
-            ) GROUP BY names, types ORDER BY 1""")
+            ) GROUP BY names, types ORDER BY 1 ASC""")
     every_name = {name for _, names in schemas for name in names}
     for file, names in schemas:
         if lacking := every_name.difference(names):

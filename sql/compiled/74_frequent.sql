@@ -70,15 +70,6 @@ SELECT s.codes, sum(s.count)::BIGINT AS count
 FROM (SELECT unnest(m.found, max_depth := 2) FROM _apriori_matched AS m) AS s
 GROUP BY s.codes;
 
--- The `count` in a table of lines of each itemset in the column `codes` of `candidates`, 0 included.
--- Codes are ascending positions in the census's items.
-CREATE OR REPLACE MACRO _apriori_counted(lines, census, candidates) AS TABLE
-WITH
-    _apriori_the_plan AS MATERIALIZED (FROM _apriori_plan(census)),
-    _apriori_the_blocks AS MATERIALIZED (FROM _apriori_blocks(lines, census, '_apriori_the_plan'))
-FROM _apriori_second_pass('_apriori_the_blocks', '_apriori_the_plan', candidates);
-
--- One block is mined directly, and the kernel gives its itemsets in order. The other branch is then empty.
 CREATE OR REPLACE MACRO _apriori_frequent(lines, census, max_len, most) AS TABLE
 WITH
     _apriori_the_plan AS MATERIALIZED (FROM _apriori_plan(census)),

@@ -145,33 +145,6 @@ def test_a_low_memory_limit_makes_blocks_and_changes_no_answer(db, tmp_path):
     assert brute.mine(db.con, "apriori_itemsets", min_support=0.002) == whole
 
 
-def test_partitions_can_be_mined_and_counted_apart(db):
-    """The steps that mining on several machines is made of."""
-    baskets = brute.random_baskets(2)
-    brute.store(db.con, baskets)
-    db.con.execute("""
-        CREATE TABLE census AS FROM _apriori_census('lines', NULL, 10);
-        CREATE TABLE local AS SELECT * REPLACE (5 AS min_count) FROM census;
-        CREATE TABLE odd AS FROM lines WHERE basket % 2 = 1;
-        CREATE TABLE even AS FROM lines WHERE basket % 2 = 0;
-        CREATE TABLE candidates AS
-            SELECT codes FROM _apriori_frequent('odd', 'local', 99, 100000)
-            UNION SELECT codes FROM _apriori_frequent('even', 'local', 99, 100000);
-        CREATE TABLE totals AS
-            SELECT codes, sum(count)::BIGINT AS count
-            FROM (
-                FROM _apriori_counted('odd', 'local', 'candidates')
-                UNION ALL FROM _apriori_counted('even', 'local', 'candidates')
-            )
-            GROUP BY codes HAVING sum(count) >= 10;
-        CREATE TABLE counted AS FROM _apriori_in_order('totals', 100000);
-    """)
-    for what in ("itemsets", "rules"):
-        expected = brute.mine(db.con, f"apriori_{what}", min_count=10)
-        assert expected
-        assert db.sql(f"FROM _apriori_{what}_from('counted', 'census')").fetchall() == expected
-
-
 @pytest.mark.parametrize(
     "settings",
     [

@@ -27,11 +27,7 @@ def baskets(db):
     """3,000 baskets as the table `lines`, some with an item twice and some with a NULL."""
     random = np.random.default_rng(8)
     baskets = [random.zipf(1.4, random.integers(1, 9)).clip(max=40).tolist() for _ in range(3000)]
-    rows = [
-        {"basket": n, "item": None if item == 9 else item}
-        for n, items in enumerate(baskets)
-        for item in items
-    ]
+    rows = [{"basket": n, "item": None if item == 9 else item} for n, items in enumerate(baskets) for item in items]
     db.con.from_arrow(pa.Table.from_pylist(rows)).create("lines")
     return [set(items) - {9} for items in baskets]
 
@@ -48,10 +44,7 @@ def assert_same(client, db, method, **options):
 def test_baskets_that_span_files_against_brute_force(client, db, baskets):
     scatter(db, "FROM lines")
     counts = Counter(
-        subset
-        for items in baskets
-        for n in range(1, 9)
-        for subset in itertools.combinations(sorted(items), n)
+        subset for items in baskets for n in range(1, 9) for subset in itertools.combinations(sorted(items), n)
     )
     found = distributed.itemsets(client, "in/*.parquet", **LINES, min_count=64).fetchall()
     assert {tuple(items): count for items, count, _ in found} == {s: n for s, n in counts.items() if n >= 64}
@@ -86,9 +79,7 @@ def test_rules(client, db, baskets, options):
     assert_same(client, db, "rules", **LINES, **options)
 
 
-@pytest.mark.parametrize(
-    "item", ["md5(item::VARCHAR)::UUID", "DATE '2020-01-01' + item::INTEGER", "item / 4"]
-)
+@pytest.mark.parametrize("item", ["md5(item::VARCHAR)::UUID", "DATE '2020-01-01' + item::INTEGER", "item / 4"])
 def test_items_keep_their_type(client, db, baskets, item):
     scatter(db, f"SELECT basket, {item} AS item FROM lines")
     assert_same(client, db, "itemsets", **LINES, min_support=0.05)
@@ -101,9 +92,7 @@ def test_a_list_column(client, db, baskets):
 
 def test_a_wide_table_is_binned_as_a_whole(client, db):
     # Each file has values of a different size, so its own quantiles would be wrong.
-    scatter(
-        db, "SELECT i % 3 * 1000 + i AS size, i % 2 = 0 AS even, 'c' || i % 4 AS colour FROM range(900) t(i)"
-    )
+    scatter(db, "SELECT i % 3 * 1000 + i AS size, i % 2 = 0 AS even, 'c' || i % 4 AS colour FROM range(900) t(i)")
     assert_same(client, db, "rules", min_count=40)
 
 
@@ -123,9 +112,7 @@ def test_times_are_read_in_the_clients_zone(client, db):
 def test_a_block_with_too_many_itemsets_is_no_refusal(client, db):
     # 63 copies of a long basket stay under the threshold of 64, yet reach a quarter of it in some block. The
     # items are frequent, since each is also sold alone.
-    scatter(
-        db, "FROM range(63) b(basket), range(40) i(item) UNION ALL SELECT 100 + range, range FROM range(40)"
-    )
+    scatter(db, "FROM range(63) b(basket), range(40) i(item) UNION ALL SELECT 100 + range, range FROM range(40)")
     assert_same(client, db, "itemsets", **LINES, min_count=64)
     with pytest.raises(KnnSqlError, match="more than 10,000,000 frequent itemsets; raise min_support"):
         distributed.itemsets(client, "in", **LINES, min_count=63)

@@ -58,9 +58,7 @@ def test_pieces_hold_every_row_once(db, size):
     for number, (start, stop) in enumerate([(0, 3), (3, 7000), (7000, 7000), (7000, 7001), (7001, 12000)]):
         write(db, f"in/{number}.parquet", start, stop)
     pieces = Dataset(Session(db.con), "in", None).by_rows(size)
-    assert [[row[0] for row in db.sql(piece.query).fetchall()] for piece in pieces] == [
-        list(p.rows) for p in pieces
-    ]
+    assert [[row[0] for row in db.sql(piece.query).fetchall()] for piece in pieces] == [list(p.rows) for p in pieces]
     assert [row for piece in pieces for row in piece.rows] == list(range(12000))
 
 
@@ -69,9 +67,7 @@ def test_each_worker_loads_the_model_once(client, db, model):
     before = len(client.get_events("knnsql"))
     distributed.predict(client, model, "a.parquet", "out")
     assert len(list(Path("out").glob("*.parquet"))) == 8
-    assert sorted(event["worker"] for _, event in client.get_events("knnsql")[before:]) == sorted(
-        client.nthreads()
-    )
+    assert sorted(event["worker"] for _, event in client.get_events("knnsql")[before:]) == sorted(client.nthreads())
 
 
 def test_a_saved_regression_model_and_a_prefix(client, db):
@@ -135,9 +131,7 @@ def test_a_killed_worker_loses_and_doubles_no_row(client, db, model, crash_after
     assert names() == ["a.parquet", "out"]
 
 
-@pytest.mark.parametrize(
-    "damage", [slice(-200, None), slice(-200, -8), slice(4, 60)], ids=["end", "footer", "page"]
-)
+@pytest.mark.parametrize("damage", [slice(-200, None), slice(-200, -8), slice(4, 60)], ids=["end", "footer", "page"])
 def test_a_corrupt_file_is_named_and_the_earlier_output_stays(client, db, model, damage):
     for name in "abc":
         write(db, f"in/{name}.parquet", 0, 30)

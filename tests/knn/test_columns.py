@@ -140,10 +140,17 @@ def test_other_types_are_refused_by_name_but_pass_through(db, value):
         ("[1, 5]", "2.5", {}, 1.5),
         ("[1, 5]", "' 2.5'", {}, 1.5),
         ("[1, 5]", "'NA'", {}, None),
+        ("[1, 5]", "false", {}, 1),
+        ("[1, 5]", "4::VARIANT", {}, 1),
+        ("[TIMESTAMPTZ '2020-01-01 00:00:00+00', '2021-01-01']", "'2020-01-01 05:00:02+05:00'", {}, 2),
         ("[0.1, 5]::FLOAT[]", "0.1::DOUBLE", {}, 0),
         ("[1, 5]", "1.0::DOUBLE", {"categorical": "x"}, 0),
         ("[1.50, 5]", "'1.5'", {"categorical": "x"}, 0),
         ("[9007199254740993, 5]", "9007199254740992", {"categorical": "x"}, 2**0.5),
+        ("[123456789012345678, 5]::DECIMAL(18, 0)[]", "123456789012345679", {"categorical": "x"}, 2**0.5),
+        ("[123456789012345678, 5]::DECIMAL(18, 0)[]", "123456789012345678", {"categorical": "x"}, 0),
+        ("[1.25, 1.75]", "1.4", {"categorical": "x"}, 2**0.5),
+        ("['2020-01-01', 'unknown']", "DATE '2020-01-01'", {}, 0),
         ("['007', '012']", "7", {}, 0),
         ("flatten([['1', '2'] FOR i IN range(5)])", "3", {}, 2**0.5),
         ("['1 year', '2 years']", "'1 year'", {}, 0),
@@ -170,6 +177,7 @@ def test_a_query_is_converted_to_the_training_type(db, trained, asked, options, 
     [
         ("[1, 5]", "'tall'", "was INTEGER in training.*'tall'"),
         ("[1, 5]", "DATE '2020-01-01'", "DATE value"),
+        ("[1, 5]", "'n'", "value 'n'"),
         ("[1, 5]", "[1]", r"INTEGER\[\] value"),
         ("[1, 5]", "'-inf'::DOUBLE", '"x" contains infinity'),
         ("[DATE '2020-01-01', DATE '2021-01-01']", "5", "was DATE in training"),
@@ -181,12 +189,31 @@ def test_a_query_is_converted_to_the_training_type(db, trained, asked, options, 
         ("[[0, 0], [2]]", "[1, 2]", "lists of 1 and of 2"),
         ("[1, 'inf'::DOUBLE]", "1", '"x" contains infinity'),
         ("['1.5 km', '2.25 km', '3 km', '4.5 km']", "'3 km'", "nearly all of it is numbers"),
+        ("['−1.5', '(3)', '۱۰', '4']", "'3'", "nearly all of it is numbers"),
         ("['1,5', '2,5', '3', '4', '?']", "'3'", "nearly all of it is numbers"),
     ],
 )
 def test_what_cannot_be_converted_is_refused(db, trained, asked, cause):
     with refused(cause):
         distance(db, trained, asked)
+
+
+@pytest.mark.parametrize("types", [("TIMESTAMPTZ", "TIMESTAMP"), ("TIMESTAMP", "TIMESTAMPTZ")])
+def test_zoned_and_plain_times_meet_in_the_connections_zone(db, types):
+    db.sql("SET timezone = 'America/Sao_Paulo'")
+    assert distance(db, f"['2020-01-01', '2021-01-01']::{types[0]}[]", f"{types[1]} '2020-01-01 00:00:02'") == 2
+
+
+def test_columns_with_our_prefix_shift_no_other(db):
+    data = db.sql("SELECT 77 AS _knn_score, unnest([1, 5]) AS x")
+    assert db.fit(data, k=1, scale="none").neighbors(data).project("neighbor_key").fetchall() == [(1,), (2,)]
+
+
+@pytest.mark.parametrize("labels", [["false", "true"], [False, True], [0, 1], ["0", "1"]])
+def test_probabilities_are_keyed_by_the_classes(db, labels):
+    data = db.sql(f"SELECT unnest([1, 5]) AS x, unnest({labels}) AS y")
+    [(found,), _] = db.fit(data, "y", k=1).predict(data).project("probabilities").fetchall()
+    assert list(found.items()) == list(zip(labels, [1, 0], strict=True))
 
 
 def test_embeddings_mix_with_other_features(engine):

@@ -48,10 +48,10 @@ def test_a_loaded_model_does_not_follow_use(db, model):
     assert (loaded.header["target"], db.load("saved").header["target"]) == ("price", "district")
 
 
-def test_overwriting_a_temporary_table_replaces_it(db, model):
+def test_a_save_that_a_temporary_table_would_hide_is_refused(db, model):
     db.sql("CREATE TEMP TABLE saved AS SELECT 1")
-    model.save("saved", overwrite=True)
-    assert db.load("saved").header["target"] == "price"
+    with pytest.raises(knnsql.KnnSqlError, match="temporary table would hide"):
+        model.save("saved", overwrite=True)
 
 
 def test_a_frames_id_index_is_the_key(db, model):
@@ -59,6 +59,21 @@ def test_a_frames_id_index_is_the_key(db, model):
         db.sql('SELECT id + 100 AS id, area AS "0", price AS "1" FROM houses').df().set_index("id").rename(columns=int)
     )
     assert db.fit(frame, 1).predict().fetchnumpy()["key"].tolist() == list(range(100, 140))
+
+
+def test_a_loaded_file_is_read_as_it_is_from_any_folder(db, model, tmp_path, monkeypatch):
+    (tmp_path / "key=id").mkdir()
+    monkeypatch.chdir(tmp_path)
+    model.save("key=id/m.parquet")
+    loaded = db.load("key=id/m.parquet")
+    monkeypatch.chdir("key=id")
+    assert loaded.neighbors().fetchall() == model.neighbors().fetchall()
+
+
+@pytest.mark.parametrize("name", ["models/churn", "churn.pkl", "churn.csv"])
+def test_what_looks_like_a_file_never_becomes_a_table(model, name):
+    with pytest.raises(knnsql.KnnSqlError, match=r"end the file's name in \.parquet"):
+        model.save(name)
 
 
 def test_a_save_that_fails_leaves_the_old_table(db, model):

@@ -1,0 +1,142 @@
+"""The sketch of a shard's distinct points in each of its forms, and the choice between walking and scanning it."""
+
+import threading
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from knnsql.kernels.search import quantised
+from knnsql.kernels.search.lanes import TILE, WIDTH
+from knnsql.kernels.search.norms import Euclidean
+from knnsql.kernels.search.panels import Rows, enclose, in_parts, to_panels
+from knnsql.kernels.search.points import Metric, Points
+from knnsql.kernels.search.scan import block_bounds, scan
+from knnsql.kernels.search.shortlist import GAVE_UP, shortlists
+from knnsql.kernels.search.sketch import Sketcher
+from knnsql.kernels.search.space import Array
+from knnsql.kernels.search.storage import Memory, scratch
+from knnsql.kernels.search.tree import tree_order
+from knnsql.kernels.search.walk import walk
+
+_NARROW = 6  # up to this many columns the tree always prunes
+_WIDE = 96  # from this many numbers only whole blocks are worth a box
+_BYTES_FROM = 12  # below this many numbers floats are as quick
+_PROBES = 16  # queries that are walked to see how well the tree prunes
+_TASK_CELLS = 1 << 32  # rows x columns x queries that a scan does in a fraction of a second
+
+
+class Shortlisted(NamedTuple):
+    """Some ``queries``, and their shortlists ``found[bounds[i]:bounds[i + 1]]`` as positions in the tree."""
+
+    queries: Array
+    found: Array
+    bounds: Array
+
+
+class Sieve:
+    """Rules out nearly all of the ``distinct`` rows for each query. ``order`` is the row at each position."""
+
+    def __init__(self, metric: Metric, points: Points, distinct: Array, storage: Memory, threads: int) -> None:
+        self._points, self._storage, self._threads = points, storage, threads
+        self._sketcher = Sketcher.fit(metric, points)
+        self._norm, self._gauge = norm, gauge = self._sketcher.norm, self._sketcher.gauge
+        sketch = self._sketch(distinct)
+
+        wide = gauge.numbers >= _WIDE and bool(np.isfinite(gauge.costs).all())
+        mismatches = gauge.costs ** np.float32(1 / norm.p)
+        order = tree_order(sketch, gauge.numbers, mismatches, WIDTH * WIDTH if wide else WIDTH, threads)
+        self._boxes = enclose(sketch, order, storage, threads)
+        self.order = storage.keep(order if len(distinct) == len(points.numbers) else distinct[order])
+
+        self._walks = True if self._sketcher.columns <= _NARROW else False if wide else None
+        is_plain = isinstance(norm, Euclidean) and len(gauge.costs) == 0
+        self._bytes_pay = is_plain and _BYTES_FROM <= gauge.numbers <= quantised.MAX_COLUMNS
+        # Each form of the sketch is made when it is first needed, the likely one while the sketch is at hand.
+        self._building = threading.Lock()
+        self._floats: Rows | None = None
+        self._bytes: quantised.Quantiser | None = None
+        if wide and self._bytes_pay:
+            self._bytes = quantised.Quantiser.fit(sketch, order, self._boxes, storage, threads)
+        else:
+            self._floats = Rows(to_panels(sketch, order, storage, threads))
+
+    def prepare(self, queries: Points, k: int) -> int:
+        """Choose how to search, if that is still open. Returns how many queries Ctrl-C can wait for."""
+        count = len(queries.numbers)
+        if self._walks is None and count >= _PROBES:
+            probes = queries.part(np.arange(_PROBES) * count // _PROBES)
+            _, ends, read = self._walk(*self._sketcher.queries(probes), k)
+            # A scan reads a panel this many times faster than a walk does.
+            advantage = 16 if self._bytes_pay else 4
+            self._walks = (read / len(ends) - 8) * advantage < int(self._boxes.counts[1])
+        cells = len(self.order) * self._sketcher.columns
+        return count if self._walks else min(max(_TASK_CELLS // cells, 4 * TILE), 512)
+
+    def sift(self, queries: Points, span: tuple[int, int], k: int) -> Iterator[Shortlisted]:
+        """The shortlists for the k nearest points of a span of queries. Each part lasts until the next is drawn."""
+        asked = np.arange(*span)
+        sketch, slacks = self._sketcher.queries(queries.part(slice(*span)))
+        # A tile costs the same however few queries it holds.
+        if self._walks is not False or (len(asked) < TILE // 2 and self._floats is not None):
+            return self._walked(asked, sketch, slacks, k)
+        return self._scanned(asked, sketch, slacks, k)
+
+    def _walked(self, asked: Array, sketch: Array, slacks: Array, k: int) -> Iterator[Shortlisted]:
+        while len(asked):
+            found, ends, _ = self._walk(sketch, slacks, k)
+            done = len(ends)
+            yield Shortlisted(asked[:done], found[: ends[-1]], np.concatenate([[0], ends]))
+            asked, sketch, slacks = asked[done:], sketch[done:], slacks[done:]
+
+    def _walk(self, sketch: Array, slacks: Array, k: int) -> tuple[Array, Array, int]:
+        """The shortlists of as many queries as fit at once, where each ends, and the number of panels read."""
+        rows, boxes, lists = self._float_rows(), self._boxes, shortlists(1, k, len(self.order))
+        found = scratch("found", (len(self.order) + 4 * k * len(sketch),), np.int32)
+        scores, ends = np.empty(len(boxes.counts) * WIDTH, np.float32), np.empty(len(sketch), np.int64)
+        done, read = walk(rows, boxes, self._norm, self._gauge, sketch, slacks, lists, scores, found, ends)
+        return found, ends[:done], read
+
+    def _scanned(self, asked: Array, sketch: Array, slacks: Array, k: int) -> Iterator[Shortlisted]:
+        """Where too many rows are too close to call, floats are finer than bytes, and a walk has room for every tie."""
+        bounds = block_bounds(self._boxes, self._norm, self._gauge, sketch)
+        for in_bytes in (True, False) if self._bytes_pay else (False,):
+            rows = self._byte_rows().rows if in_bytes else self._float_rows()
+            encoded = self._byte_rows().queries(sketch, slacks) if in_bytes else (sketch, slacks)
+            lists = shortlists(len(asked), k, 4 * k + 128)
+            near = scan(rows, self._boxes.counts, self._norm, self._gauge, *encoded, bounds, lists)
+            gave_up, longest = lists.sizes == GAVE_UP, max(lists.sizes.max(), 0)
+            found = lists.positions[:, :longest][np.arange(longest) < lists.sizes[:, None]]
+            yield Shortlisted(asked[~gave_up], found, np.concatenate([[0], lists.sizes[~gave_up].cumsum()]))
+            if not gave_up.any():
+                return
+            if in_bytes and len(asked) > TILE and near[gave_up].sum() > near.size * 0.7:
+                self._bytes_pay = False
+            asked, sketch, slacks = asked[gave_up], sketch[gave_up], slacks[gave_up]
+            bounds = np.where(near, bounds, np.inf)[gave_up]
+        yield from self._walked(asked, sketch, slacks, k)
+
+    def _sketch(self, rows: Array) -> Array:
+        sketch = np.empty((len(rows), self._sketcher.columns), np.float32)
+
+        def draw(start: int, stop: int) -> None:
+            self._sketcher.draw(self._points, rows[start:stop], sketch[start:stop])
+
+        in_parts(draw, len(rows), self._threads)
+        return sketch
+
+    def _sketch_in_order(self) -> tuple[Array, Array]:
+        return self._sketch(self.order), np.arange(len(self.order), dtype=np.int32)
+
+    def _float_rows(self) -> Rows:
+        with self._building:
+            if self._floats is None:
+                self._floats = Rows(to_panels(*self._sketch_in_order(), self._storage, self._threads))
+            return self._floats
+
+    def _byte_rows(self) -> quantised.Quantiser:
+        with self._building:
+            if self._bytes is None:
+                sketch, order = self._sketch_in_order()
+                self._bytes = quantised.Quantiser.fit(sketch, order, self._boxes, self._storage, self._threads)
+            return self._bytes
