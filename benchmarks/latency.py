@@ -1,4 +1,4 @@
-"""Costs that do not grow with the data, and the macros without Python."""
+"""Costs that do not grow with the data, the macros without Python, and searches within groups."""
 
 import os
 import statistics
@@ -13,6 +13,7 @@ import duckdb
 import harness
 
 import knnsql
+from knnsql.udfs.nearest import memo
 
 OUR_JOB = """
 import knnsql
@@ -121,11 +122,29 @@ def first_call(_threads: int, _repeats: int) -> dict[str, object]:
     return {"Work": "The first large call, which compiles", "knnsql (s)": float(seconds)}
 
 
+def groups(threads: int, repeats: int) -> dict[str, object]:
+    db = harness.connect(threads)
+    for name, count, seed in (("train", 1_000_000, 0), ("asked", 100_000, 1)):
+        db.sql(
+            f"CREATE TABLE {name} AS SELECT *, hash(x0) % 100000 AS shop, shop % 5 AS region FROM ({rows(count, 6, seed)})"
+        )
+
+    def within(column: str, other: str) -> object:
+        return db.fit("train", target="y", match_on=column, exclude=other).predict("asked").to_arrow_table()
+
+    contenders = {
+        harness.OURS: partial(within, "shop", "region"),
+        "the same in 5 groups": partial(within, "region", "shop"),
+    }
+    race = harness.race(contenders, threads=threads, repeats=repeats, reset=memo.forget)
+    return compared("1 M x 100,000, 6 features, match_on with 100,000 groups", race)
+
+
 def main() -> None:
     args = harness.parser(__doc__).parse_args()
     cases = [
         case
-        for case in (whole_process, without_python, one_row, first_call)
+        for case in (whole_process, without_python, groups, one_row, first_call)
         if harness.wanted(case.__name__, args.only)
     ]
     print(harness.markdown_table(case(args.threads, args.repeats) for case in cases))

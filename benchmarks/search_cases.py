@@ -123,8 +123,8 @@ CASES = [
         ("faiss",),
         {"metric": "manhattan", "feature_weights": _WEIGHTS},
     ),
-    Case("50k x 2k, 32 features, Minkowski p=3", 2, _SMALLER, ("faiss",), {"metric": "minkowski", "p": 3}),
-    Case("100k x 20k, 32 features, Chebyshev", 2, _MEDIUM, ("faiss",), {"metric": "chebyshev"}),
+    Case("50k x 2k, 32 features, Minkowski p=3", 2, _SMALLER, (*SCANS, "cKDTree"), {"metric": "minkowski", "p": 3}),
+    Case("50k x 2k, 32 features, Chebyshev", 2, _SMALLER, (*SCANS, "cKDTree"), {"metric": "chebyshev"}),
     Case(
         "100k x 20k, 32 features, Hamming",
         2,

@@ -55,15 +55,14 @@ CREATE OR REPLACE MACRO _knn_relevant(data, target, key, features, exclude, matc
         )[1]),
         COLUMNS(list_filter(*, lambda c: c = 'knnsql spare' OR lower(c) = _knn_key_name(target, key))[:1]) AS _knn_key,
         COLUMNS(list_filter(*, lambda c: c = 'knnsql spare' OR lower(c) = lower(target::VARCHAR))[:1]) AS _knn_target
-    FROM (SELECT *, NULL::BIT AS "knnsql spare" FROM query_table(data));
+    FROM (SELECT *, NULL::BOOLEAN AS "knnsql spare" FROM query_table(data));
 
--- A row's key, or its position if the key is the spare column.
-CREATE OR REPLACE MACRO _knn_key_or_position(key BIT, nth) AS nth, (key, nth) AS key;
+-- A row's key, or its position if the key is the spare column. No real key is a BOOLEAN.
+CREATE OR REPLACE MACRO _knn_key_or_position(key BOOLEAN, nth) AS nth, (key, nth) AS key;
 
--- A row's target. NaN is missing, and the spare column becomes a type that every file format has.
+-- A row's target. NaN is missing.
 CREATE OR REPLACE MACRO _knn_target
     (x DOUBLE, typed) AS CASE WHEN NOT isnan(x) THEN typed END,
-    (x BIT, typed) AS NULL::BOOLEAN,
     (x, typed) AS typed;
 
 -- One row: `columns`, a list of {name, type, family, kind, position, is_group, declared, watched} for those of

@@ -1,7 +1,9 @@
 """A search from its beginning to its answers, in SQL if it is small and in the kernels otherwise."""
 
 import json
+import math
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,6 +20,7 @@ from knnsql.udfs.nearest import arrays, memo, small
 from knnsql.udfs.nearest.training import Training
 
 _FULL_BATCH = 2048  # DuckDB's vector size: more batches are likely to follow one this long
+_RETURN_SECONDS = 0.005
 _MOST_THREADS = 1024
 _MOST_CELLS = 1 << 40
 _LEAST_BUDGET = 1 << 16
@@ -31,7 +34,17 @@ class Search:
     mode: Mode
     threads: int
     answered: int = 0
-    callers: set[int] = field(default_factory=set)
+    _busy_until: dict[int, float] = field(default_factory=dict)
+
+    @contextmanager
+    def idle_threads(self) -> Iterator[int]:
+        """The calling thread's share of the threads. DuckDB may call from several, each soon back with more."""
+        self._busy_until[threading.get_ident()] = math.inf
+        now = time.monotonic()
+        try:
+            yield max(self.threads // sum(until > now for until in list(self._busy_until.values())), 1)
+        finally:
+            self._busy_until[threading.get_ident()] = time.monotonic() + _RETURN_SECONDS
 
 
 def begin(requests: Any) -> Any:
@@ -87,11 +100,7 @@ def find(handles: Any, *columns: Any) -> Any:
             raise MisfitRow
         if training.is_small and count < _FULL_BATCH and small.is_quick(training.space, search.k, search.answered):
             return small.find(training.columns(), queries, search.space_fields, search.k, search.mode.name.lower())
-        search.callers.add(threading.get_ident())
-        try:
-            return _find_compiled(search, *queries)
-        finally:
-            search.callers.discard(threading.get_ident())
+        return _find_compiled(search, *queries)
 
 
 def _find_compiled(search: Search, own_ids: Any, numbers: Any, categories: Any) -> Any:
@@ -104,8 +113,8 @@ def _find_compiled(search: Search, own_ids: Any, numbers: Any, categories: Any) 
     sizes, entries = np.zeros(len(wanted), np.int64), np.empty((0, voters.FIELDS))
     if len(own_ids):
         batch = arrays.to_batch(numbers, categories, search.training.space)
-        with watching_ctrl_c() as check_interrupt:
-            workers = Workers(search.threads, max(search.threads // len(search.callers), 1), check_interrupt)
+        with watching_ctrl_c() as check_interrupt, search.idle_threads() as idle:
+            workers = Workers(search.threads, idle, check_interrupt)
             ends, entries = search.training.index().search(
                 batch, arrays.to_numpy(own_ids, 0), search.k, search.mode, workers
             )
