@@ -1,4 +1,4 @@
-"""Draw the README's chart from the table of searches in docs/performance.md."""
+"""Draw the README's chart from the first table, of searches in docs/performance.md."""
 
 from pathlib import Path
 
@@ -8,10 +8,9 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 
 def ratios() -> dict[str, float]:
-    section = (DOCS / "performance.md").read_text(encoding="utf-8").split("\n## ")[1]
-    heading, _, *rows = (
-        [cell.strip() for cell in line.split("|")] for line in section.splitlines() if line.startswith("|")
-    )
+    paragraphs = (DOCS / "performance.md").read_text(encoding="utf-8").split("\n\n")
+    table = next(paragraph for paragraph in paragraphs if paragraph.startswith("|"))
+    heading, _, *rows = ([cell.strip() for cell in line.split("|")] for line in table.splitlines())
     return {row[heading.index("Work")]: float(row[heading.index("Ratio")]) for row in rows}
 
 

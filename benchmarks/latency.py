@@ -125,9 +125,8 @@ def first_call(_threads: int, _repeats: int) -> dict[str, object]:
 def groups(threads: int, repeats: int) -> dict[str, object]:
     db = harness.connect(threads)
     for name, count, seed in (("train", 1_000_000, 0), ("asked", 100_000, 1)):
-        db.sql(
-            f"CREATE TABLE {name} AS SELECT *, hash(x0) % 100000 AS shop, shop % 5 AS region FROM ({rows(count, 6, seed)})"
-        )
+        grouped = f"SELECT *, hash(x0) % 100000 AS shop, shop % 5 AS region FROM ({rows(count, 6, seed)})"
+        db.sql(f"CREATE TABLE {name} AS {grouped}")
 
     def within(column: str, other: str) -> object:
         return db.fit("train", target="y", match_on=column, exclude=other).predict("asked").to_arrow_table()
