@@ -56,10 +56,11 @@ class FittingMethods(Connected):
         source = self._source(data, read)
         return self._model("knn_tune", source, scoring=scoring, **macro_options(source, target, options))
 
-    def load(self, model: str | os.PathLike[str]) -> Model:
-        """Open a model that is stored as a table or a Parquet file. It is read in place, not copied."""
+    def load(self, model: Data) -> Model:
+        """Open a model that is stored as a table, a Parquet file or an Arrow table. It is read in place, not copied."""
         table = tables.qualified(self._session, model) if isinstance(model, str) else None
-        place = Path(model).absolute() if Path(model).is_file() else model
+        is_file = isinstance(model, str | os.PathLike) and Path(model).is_file()
+        place = Path(model).absolute() if is_file else model
         opened = Model(self._session, Source(table) if table else self._source(place))
         opened.check()
         return opened

@@ -48,7 +48,7 @@ def collapse(points: Points, labels: Array, row_ids: Array, threads: int) -> tup
 
 def _crowds(of_row: Array, sizes: Array, labels: Array, row_ids: Array) -> Crowds:
     members = np.flatnonzero(of_row >= 0)
-    members = members[np.lexsort((row_ids[members], labels[members], of_row[members]))]
+    members = members[np.lexsort((row_ids[members], _narrowed(labels[members]), _narrowed(of_row[members])))]
     starts = np.concatenate([[0], np.cumsum(sizes)])
     values = labels[members]
     run_ends = np.append(
@@ -64,6 +64,12 @@ def _crowds(of_row: Array, sizes: Array, labels: Array, row_ids: Array) -> Crowd
         )
         scatters = np.add.reduceat((values - np.repeat(means, sizes)) ** 2, starts[:-1])
     return Crowds(of_row, starts.astype(np.int32), members.astype(np.int32), ends.astype(np.int32), means, scatters)
+
+
+def _narrowed(keys: Array) -> Array:
+    """The same keys in 16 bits if they fit, as classes and crowds mostly do: NumPy sorts those in linear time."""
+    narrow = keys.clip(0, 65535).astype(np.uint16)
+    return narrow if (narrow == keys).all() else keys
 
 
 @inlined
