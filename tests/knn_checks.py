@@ -1,10 +1,16 @@
 """Random tables full of ties, and comparisons of a model's answers with the oracle's."""
 
+import duckdb
 import oracle
 import pandas as pd
 import pytest
 
+import knnsql
 from knnsql import quoting
+
+
+def refused(pattern):
+    return pytest.raises((knnsql.KnnSqlError, duckdb.Error), match=f"knnsql: .*{pattern}")
 
 
 def tied_table(rng, rows, numbers=3, categories=2, missing=0.1, values=5):

@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+MOST_THREADS = 1024
+"""The most threads that a search or a mine starts, whatever it is asked for."""
+
 
 @dataclass(frozen=True)
 class Udf:

@@ -3,14 +3,12 @@
 from typing import TYPE_CHECKING, Any
 
 from knnsql.errors import KnnSqlError
-from knnsql.udfs.definition import Udf
+from knnsql.udfs.definition import MOST_THREADS, Udf
 
 if TYPE_CHECKING:
     from knnsql.kernels.mining.arrays import Counted, Lists
 
 # NumPy, Arrow and the kernels are imported on first use, so that `register` stays quick.
-
-MOST_THREADS = 1024
 
 
 def mine(baskets: Any, min_count: Any, max_len: Any, most: Any, threads: Any) -> Any:

@@ -1,17 +1,13 @@
 """Which columns become features, which types are read, and how a query's columns are converted."""
 
-import duckdb
 import numpy as np
 import pytest
+from knn_checks import refused
 
 import knnsql
 from knnsql.quoting import identifier
 
 ROWS = "FROM range(20) AS t(i)"
-
-
-def refused(pattern):
-    return pytest.raises((knnsql.KnnSqlError, duckdb.Error), match=f"knnsql: .*{pattern}")
 
 
 def kinds(model):

@@ -7,6 +7,7 @@ from pathlib import Path
 import duckdb
 import pytest
 from clients import duckdb_cli
+from knn_checks import refused
 
 import knnsql
 
@@ -15,10 +16,6 @@ HOUSES = (
     "SELECT i AS id, hash(i) % 100 AS area, 'd' || i % 3 AS district, (hash(i,"
     " 1) % 900)::DOUBLE AS price FROM range(40) AS t(i)"
 )
-
-
-def refused(pattern):
-    return pytest.raises((knnsql.KnnSqlError, duckdb.Error), match=f"knnsql: .*{pattern}")
 
 
 @pytest.fixture

@@ -16,12 +16,12 @@ import pyarrow as pa
 from knnsql.errors import KnnSqlError
 from knnsql.kernels.interrupts import watching_ctrl_c
 from knnsql.kernels.search.space import MisfitRow, Mode, Overflow, Space, TooManyCategories
+from knnsql.udfs.definition import MOST_THREADS
 from knnsql.udfs.nearest import arrays, memo, small
 from knnsql.udfs.nearest.training import Training
 
 _FULL_BATCH = 2048  # DuckDB's vector size: more batches are likely to follow one this long
 _RETURN_SECONDS = 0.005
-_MOST_THREADS = 1024
 _MOST_CELLS = 1 << 40
 _LEAST_BUDGET = 1 << 16
 
@@ -60,7 +60,7 @@ def _begin(text: str) -> tuple[int, bool]:
         connection, query, k = str(request["connection"]), int(request["query"]), int(request["k"])
         if not 1 <= k <= space.rows or space.rows * space.bytes_per_row > _MOST_CELLS:
             raise ValueError("k or the row count is out of range")
-        mode, threads = Mode[request["mode"].upper()], min(max(int(request["threads"]), 1), _MOST_THREADS)
+        mode, threads = Mode[request["mode"].upper()], min(max(int(request["threads"]), 1), MOST_THREADS)
         # DuckDB keeps using its own share of the limit while the index is built.
         budget, folder = max(int(request["memory"]) // 2, _LEAST_BUDGET), _spill_folder(request["folder"])
         digest = json.dumps([request["digest"], request["space"]])
