@@ -7,7 +7,7 @@ from pathlib import Path
 _PACKAGE = Path(__file__).parent
 # A wheel carries sql/ inside the package; a checkout keeps it beside the package.
 _SQL = _PACKAGE / "sql" if (_PACKAGE / "sql").is_dir() else _PACKAGE.parent / "sql"
-_SEARCH_FILES = ("00_checks", "05_types", "10_distance", "20_model", "31_space", "32_distances", "32_nearest")
+_SEARCH_FILES = ("00_checks", "02_switches", "05_types", "10_distance", "20_model", "31_space", "32_distances", "32_nearest")
 
 
 def _join(paths: list[Path]) -> str:

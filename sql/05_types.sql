@@ -32,9 +32,9 @@ CREATE OR REPLACE MACRO _knn_alike(a, b) AS
 CREATE OR REPLACE MACRO _knn_seconds(moment) AS
     CASE WHEN isinf(moment) THEN 'infinity'::DOUBLE ELSE epoch(moment) END;
 
--- A numeric value as a DOUBLE, with dates and times in seconds. NULL for NaN and for every other type.
-CREATE OR REPLACE MACRO _knn_number
-    (x DOUBLE) AS CASE WHEN isnan(x) THEN NULL ELSE x END,
+-- A numeric value as a DOUBLE, with dates and times in seconds. NULL for every other type.
+CREATE OR REPLACE MACRO _knn_double
+    (x DOUBLE) AS x,
     (x TIMESTAMP) AS _knn_seconds(x),
     (x TIMESTAMPTZ) AS _knn_seconds(x),
     (x TIMESTAMPTZ_NS) AS _knn_seconds(x::TIMESTAMPTZ),
@@ -44,6 +44,19 @@ CREATE OR REPLACE MACRO _knn_number
     (x INTERVAL) AS epoch(x),
     (x VARIANT) AS NULL::DOUBLE,
     (x) AS NULL::DOUBLE;
+
+-- The same, with NULL for NaN. The cast does nothing but let this macro be created before `x` has a type.
+CREATE OR REPLACE MACRO _knn_number
+    (x DOUBLE) AS CASE WHEN isnan(x) THEN NULL ELSE x END,
+    (x VARIANT) AS NULL::DOUBLE,
+    (x) AS _knn_double(cast_to_type(x, x));
+
+-- A list of numbers with NULL for NaN. Looking first spares most lists a copy.
+CREATE OR REPLACE MACRO _knn_without_nan(numbers) AS
+    CASE WHEN list_contains(numbers, 'nan')
+        THEN list_transform(numbers, lambda _knn_x: CASE WHEN NOT isnan(_knn_x) THEN _knn_x END)
+        ELSE numbers
+    END;
 
 -- An embedding as a list of DOUBLE. NULL for every other type.
 CREATE OR REPLACE MACRO _knn_vector
@@ -83,7 +96,7 @@ CREATE OR REPLACE MACRO _knn_parsed_number(text, family) AS
 -- Text as the category of a number. Whole numbers keep every digit, which a DOUBLE would not.
 CREATE OR REPLACE MACRO _knn_parsed_code(text) AS
     CASE WHEN regexp_full_match(text, '[-+]?\d{1,38}') THEN text::HUGEINT::VARCHAR
-        ELSE list_transform([try_cast(text AS DOUBLE)], lambda _knn_x: _knn_float_level(_knn_x))[1] END;
+        ELSE invoke(lambda _knn_x: _knn_float_level(_knn_x), try_cast(text AS DOUBLE)) END;
 
 CREATE OR REPLACE MACRO _knn_parsed_boolean(text) AS try_cast(trim(text) AS BOOLEAN)::VARCHAR;
 
@@ -97,6 +110,9 @@ CREATE OR REPLACE MACRO _knn_parsed_level(text, family) AS
         WHEN family = 'time' THEN try_cast(text AS TIME)::VARCHAR
         ELSE text
     END;
+
+-- The letters of living scripts, roughly, for use in [...]. The exact class \pL takes milliseconds to compile.
+CREATE OR REPLACE MACRO _knn_letters() AS 'A-Za-zªµº\x{C0}-\x{1FFF}\x{3040}-\x{D7FF}';
 
 -- Numbers as people write them: in any script, with decimal commas, a currency or percent sign, or in brackets.
 CREATE OR REPLACE MACRO _knn_spells_number(text) AS regexp_full_match(

@@ -15,13 +15,13 @@ CREATE OR REPLACE MACRO _knn_among(name, names) AS coalesce(list_contains(_knn_l
 
 -- The problem with an argument that names columns outside `known`, or NULL.
 CREATE OR REPLACE MACRO _knn_unknown_problem(argument, names, known) AS
-    list_transform([list_transform(known, lambda _knn_name: lower(_knn_name))], lambda _knn_known: list_transform(
+    invoke(lambda _knn_known: list_transform(
         list_filter(_knn_names(names), lambda _knn_wanted: list_contains(_knn_known, lower(_knn_wanted)) IS NOT true),
         lambda _knn_wanted: concat(
             argument, ' names ', coalesce(_knn_quoted(_knn_wanted), 'NULL'), ', which is not among the columns ',
             left(array_to_string(known, ', '), 300)
         )
-    )[1])[1];
+    )[1], list_transform(known, lambda _knn_name: lower(_knn_name)));
 
 -- One row with a table's column `names` and `types`, in order. Columns named _knn_... are our own.
 CREATE OR REPLACE MACRO _knn_schema(table_name, keeps_ours := false) AS TABLE
@@ -58,9 +58,53 @@ CREATE OR REPLACE MACRO _knn_cheap_level
     (x VARIANT, name, wanted) AS CASE WHEN list_contains(wanted, name) THEN x::VARCHAR END,
     (x, name, wanted) AS CASE WHEN list_contains(wanted, name) THEN _knn_level(x) END;
 
+-- The columns that _knn_read would read, as the struct `fields`. Only its type is of use.
+CREATE OR REPLACE MACRO _knn_shape(table_name) AS TABLE
+    SELECT struct_pack(UNPACK(COLUMNS(* EXCLUDE (_knn_carried)))) AS fields FROM query_table(table_name);
+
 -- Each row of `table_name` as its column `_knn_carried`, and its other columns as the lists `numbers`, `vectors`
 -- and `texts`. The table `plan_name` has one row, whose `_knn_plan` is a _knn_reading_plan.
 CREATE OR REPLACE MACRO _knn_read(table_name, plan_name) AS TABLE
+    WITH
+        _knn_any_types AS (
+            SELECT
+                _knn_input._knn_carried,
+                _knn_plan AS plan,
+                CASE WHEN len(_knn_plan.numbers) = 0 AND _knn_plan.reads_codes = false THEN []
+                    ELSE [UNPACK(_knn_double(COLUMNS(_knn_input.* EXCLUDE (_knn_carried))))] END AS numbers,
+                CASE WHEN len(_knn_plan.vectors) > 0
+                    THEN [UNPACK(_knn_vector(COLUMNS(_knn_input.* EXCLUDE (_knn_carried))))]
+                END AS vectors,
+                CASE WHEN len(_knn_plan.texts) = 0 THEN [] ELSE list_select(
+                    [UNPACK(_knn_cheap_level(
+                        COLUMNS(_knn_input.* EXCLUDE (_knn_carried)),
+                        alias(COLUMNS(_knn_input.* EXCLUDE (_knn_carried))),
+                        _knn_plan.text_names
+                    ))]::VARCHAR[],
+                    _knn_plan.texts
+                ) END AS texts
+            FROM query_table(table_name) AS _knn_input, (SELECT _knn_plan FROM query_table(plan_name))
+        ),
+        -- Hundreds of plain numbers are common, and this binds six times as fast.
+        _knn_plain_types AS (
+            SELECT
+                _knn_input._knn_carried,
+                _knn_plan AS plan,
+                [UNPACK(COLUMNS(_knn_input.* EXCLUDE (_knn_carried))::DOUBLE)] AS numbers,
+                NULL::DOUBLE[][] AS vectors,
+                list_resize([]::VARCHAR[], len(_knn_plan.texts)) AS texts
+            FROM query_table(table_name) AS _knn_input, (SELECT _knn_plan FROM query_table(plan_name))
+        ),
+        _knn_listed AS (
+            SELECT listed.* REPLACE (_knn_without_nan(listed.numbers) AS numbers)
+            FROM _knn_either(
+                (
+                    SELECT _knn_switch(_knn_has_only(shape.fields, 'DOUBLE|FLOAT|INTEGER|U?SMALLINT|U?TINYINT'))
+                    FROM _knn_shape(table_name) AS shape
+                ),
+                '_knn_plain_types', '_knn_any_types'
+            ) AS listed
+        )
     SELECT
         listed._knn_carried AS carried,
         CASE WHEN listed.plan.reads_every_number
@@ -79,33 +123,15 @@ CREATE OR REPLACE MACRO _knn_read(table_name, plan_name) AS TABLE
                 _knn_text, _knn_number_level(listed.numbers[listed.plan.texts[_knn_i]], listed.plan.text_types[_knn_i])
             )
         ) END AS texts
-    FROM (
-        SELECT
-            _knn_input._knn_carried,
-            _knn_plan AS plan,
-            CASE WHEN len(_knn_plan.numbers) = 0 AND _knn_plan.reads_codes = false THEN []
-                ELSE [UNPACK(_knn_number(COLUMNS(_knn_input.* EXCLUDE (_knn_carried))))] END AS numbers,
-            CASE WHEN len(_knn_plan.vectors) > 0
-                THEN [UNPACK(_knn_vector(COLUMNS(_knn_input.* EXCLUDE (_knn_carried))))]
-            END AS vectors,
-            CASE WHEN len(_knn_plan.texts) = 0 THEN [] ELSE list_select(
-                [UNPACK(_knn_cheap_level(
-                    COLUMNS(_knn_input.* EXCLUDE (_knn_carried)),
-                    alias(COLUMNS(_knn_input.* EXCLUDE (_knn_carried))),
-                    _knn_plan.text_names
-                ))]::VARCHAR[],
-                _knn_plan.texts
-            ) END AS texts
-        FROM query_table(table_name) AS _knn_input, (SELECT _knn_plan FROM query_table(plan_name))
-    ) AS listed;
+    FROM _knn_listed AS listed;
 
 -- A row's numbers followed by its embeddings, with NaN as NULL and a missing embedding as `widths` NULLs.
 CREATE OR REPLACE MACRO _knn_flattened(numbers, vectors, widths) AS
     CASE
         WHEN len(widths) = 0 THEN numbers
-        WHEN len(widths) = 1 AND len(numbers) = 0 AND NOT list_contains(vectors[1], 'nan'::DOUBLE) THEN vectors[1]
-        ELSE numbers || list_transform(
-            flatten(list_transform(vectors, lambda _knn_v, _knn_i: list_resize(coalesce(_knn_v, []), widths[_knn_i]))),
-            lambda _knn_x: _knn_number(_knn_x)
+        WHEN len(widths) = 1 AND len(numbers) = 0 AND NOT list_contains(vectors[1], 'nan') THEN vectors[1]
+        ELSE numbers || invoke(
+            lambda _knn_flat: _knn_without_nan(_knn_flat),
+            flatten(list_transform(vectors, lambda _knn_v, _knn_i: list_resize(coalesce(_knn_v, []), widths[_knn_i])))
         )
     END;

@@ -1,26 +1,41 @@
 -- The "input +" shape of a result: every column of the input, then the added ones.
 
+-- The problem with adding columns named `added` to those named `own`, or NULL. DuckDB would silently rename one.
+CREATE OR REPLACE MACRO _knn_clash_problem(own, added) AS
+    'the data already has a column '
+    || _knn_quoted(invoke(
+        lambda _knn_added: list_filter(own, lambda _knn_own: list_contains(_knn_added, lower(_knn_own)))[1],
+        list_transform(added, lambda _knn_name: lower(_knn_name))
+    ))
+    || '; rename the added columns with, say, prefix := ''knn_''';
+
+CREATE OR REPLACE MACRO _knn_pair_problem(pair) AS
+    _knn_clash_problem(_knn_field_names(pair.input), _knn_field_names(pair.added));
+
 -- The columns of the structs `input` and `added` of the table `step`, with `prefix` before each added name.
--- A name that both have is refused, since DuckDB would silently rename one of them.
 CREATE OR REPLACE MACRO _knn_input_plus(step, prefix) AS TABLE
     WITH
         _knn_pairs AS NOT MATERIALIZED (FROM query_table(step)),
         _knn_renamed AS NOT MATERIALIZED (
             FROM query(
-                'SELECT _knn_input, COLUMNS(''^([^_].*)$'') AS '
+                'SELECT input, struct_pack(UNPACK(COLUMNS(* EXCLUDE (input)))) AS added FROM ('
+                || 'SELECT _knn_input AS input, COLUMNS(''^([^_].*)$'') AS '
                 -- In this alias \1 stands for the column's name, and \\ for one backslash.
-                || _knn_quoted(replace(coalesce(prefix, ''), '\', '\\') || '\1')
-                -- struct_concat stops the optimiser from splitting the struct in every step before, which is slow.
-                || ' FROM (SELECT struct_concat(input) AS _knn_input, unnest(added) FROM _knn_pairs)'
+                || _knn_quoted(replace(prefix, '\', '\\') || '\1')
+                || ' FROM (SELECT input AS _knn_input, unnest(added) FROM _knn_pairs))'
             )
         ),
-        _knn_clash AS (
-            SELECT CASE WHEN count(*) = 0 THEN true ELSE _knn_fail(
-                'the data already has a column ' || _knn_quoted(min(own.column_name))
-                || '; rename the added columns with, say, prefix := ''knn_'''
-            ) END AS _knn_ok
-            FROM (DESCRIBE SELECT unnest(pair.input) FROM _knn_pairs AS pair) AS own
-            JOIN (DESCRIBE FROM _knn_renamed) AS added ON lower(own.column_name) = lower(added.column_name)
+        _knn_joined AS NOT MATERIALIZED (
+            FROM query_table(CASE WHEN prefix <> '' THEN '_knn_renamed' ELSE '_knn_pairs' END)
+        ),
+        _knn_refused AS (
+            SELECT pair.* FROM _knn_joined AS pair, (
+                FROM (SELECT any_value(input) AS input, any_value(added) AS added FROM _knn_joined WHERE false) AS blank
+                WHERE _knn_unless(_knn_pair_problem(blank), true)
+            )
         )
-    SELECT unnest(renamed._knn_input), renamed.* EXCLUDE (_knn_input)
-    FROM _knn_renamed AS renamed, (FROM _knn_clash WHERE _knn_ok);
+    -- struct_concat stops the optimiser from splitting the struct in every step before, which is slow.
+    SELECT unnest(struct_concat(pair.input)), unnest(pair.added)
+    FROM _knn_either(
+        (SELECT _knn_switch(_knn_pair_problem(pair) IS NULL) FROM _knn_joined AS pair), '_knn_joined', '_knn_refused'
+    ) AS pair;

@@ -79,14 +79,14 @@ CREATE OR REPLACE MACRO _knn_cosine(squared) AS CASE WHEN squared < 1e-28 THEN 0
 -- A vector divided by its length, which is made to include a further `hidden` squared length. Two coordinates
 -- follow it: what became of the hidden length, then 1 if there was no length to divide by.
 CREATE OR REPLACE MACRO _knn_unit(vector, hidden) AS
-    list_transform(
-        [sqrt(list_dot_product(vector, vector) + hidden)],
+    invoke(
         lambda _knn_length: CASE
             WHEN _knn_length = 0 THEN vector || [0, 1]
             WHEN isinf(_knn_length) THEN _knn_fail('values are too large for cosine distance; scale them')
             ELSE list_transform(vector || [sqrt(hidden), 0], lambda _knn_part: _knn_part / _knn_length)
-        END
-    )[1];
+        END,
+        sqrt(list_dot_product(vector, vector) + hidden)
+    );
 
 -- knn_distance once its options are settled: checks the lists, then measures.
 CREATE OR REPLACE MACRO _knn_list_distance(a, b, weights, metric, p) AS
@@ -100,13 +100,13 @@ CREATE OR REPLACE MACRO _knn_list_distance(a, b, weights, metric, p) AS
         WHEN a IS NULL OR b IS NULL OR list_count(a || b) < len(a || b) OR isnan(list_max(a || b)) THEN NULL
         WHEN isinf(list_max(a || b)) OR isinf(list_min(a || b)) THEN
             _knn_fail('knn_distance was given infinity; replace it with NULL or a finite number')
-        WHEN metric = 'cosine' THEN list_transform(
-            [list_transform([a, b], lambda _knn_side: _knn_unit(
-                list_transform(_knn_side, lambda _knn_x, _knn_i: _knn_x * sqrt(weights[_knn_i])), 0
-            ))],
+        WHEN metric = 'cosine' THEN invoke(
             lambda _knn_units: CASE WHEN _knn_units[1][-1] + _knn_units[2][-1] > 0 THEN 1
-                ELSE _knn_cosine(pow(list_distance(_knn_units[1], _knn_units[2]), 2)) END
-        )[1]
+                ELSE _knn_cosine(pow(list_distance(_knn_units[1], _knn_units[2]), 2)) END,
+            list_transform([a, b], lambda _knn_side: _knn_unit(
+                list_transform(_knn_side, lambda _knn_x, _knn_i: _knn_x * sqrt(weights[_knn_i])), 0
+            ))
+        )
         ELSE _knn_root(_knn_total(list_transform(list_zip(a, b, weights), lambda _knn_x: _knn_term(
             CASE WHEN metric = 'hamming' THEN (_knn_x[1] <> _knn_x[2])::DOUBLE ELSE _knn_x[1] - _knn_x[2] END,
             _knn_x[3],

@@ -28,11 +28,14 @@ CREATE OR REPLACE MACRO _knn_task_marker(task) AS
     struct_extract({classify: NULL::VARCHAR, regress: NULL::DOUBLE, none: NULL::BOOLEAN}, task);
 
 -- A model as it is stored, from a one-row table with a `header` struct and a table of training rows.
-CREATE OR REPLACE MACRO _knn_stored(header_name, rows_name) AS TABLE
-    SELECT _knn_format_version() AS format_version, to_json(fitted.header)::VARCHAR AS header, 0::BIGINT AS row_id
-    FROM query_table(header_name) AS fitted
+-- `has_extras` must be true if it may have derived axes or a bayes vote. Without them, less is planned for each call.
+CREATE OR REPLACE MACRO _knn_stored(header_name, rows_name, has_extras := true) AS TABLE
+    SELECT NULL::INTEGER AS format_version, NULL::VARCHAR AS header, *, _knn_switch(has_extras) AS extras
+    FROM query_table(rows_name)
+    -- The header comes last, so that the rows need not wait for it.
     UNION ALL BY NAME
-    FROM query_table(rows_name);
+    SELECT _knn_format_version() AS format_version, to_json(fitted.header)::VARCHAR AS header, 0::BIGINT AS row_id
+    FROM query_table(header_name) AS fitted;
 
 -- Any table, with the model's columns that it lacks added as NULLs. A query over something that is not a model
 -- then still binds, and _knn_header gets to say what is wrong.
@@ -41,7 +44,7 @@ CREATE OR REPLACE MACRO _knn_model_table(model) AS TABLE
     UNION ALL BY NAME
     SELECT
         NULL::INTEGER AS format_version, NULL::VARCHAR AS header, NULL::BIGINT AS row_id, NULL AS task, NULL AS key,
-        NULL AS target, NULL::DOUBLE[] AS numbers, NULL::VARCHAR[] AS categories
+        NULL AS target, NULL::DOUBLE[] AS numbers, NULL::VARCHAR[] AS categories, NULL::BOOLEAN AS extras
     WHERE false;
 
 -- The features, columns or axes whose `kind` is among `kinds`.
@@ -58,14 +61,16 @@ CREATE OR REPLACE MACRO _knn_damaged(detail) AS
     _knn_fail('the model is damaged: ' || detail || '; fit it again or restore a copy');
 
 -- Whether an axis has a known kind, a usable weight and radius, and a slot that the rows have.
-CREATE OR REPLACE MACRO _knn_is_sound(axis, number_count, category_count) AS
-    (axis.weight >= 0 OR axis.kind = 'group') AND axis.radius > 0 AND CASE
+CREATE OR REPLACE MACRO _knn_is_sound(axis, number_count, category_count, has_extras) AS
+    (axis.weight >= 0 OR axis.kind = 'group') AND axis.radius > 0
+    AND (has_extras OR axis.kind IN ('number', 'mismatch', 'group')) AND CASE
         WHEN axis.kind IN ('number', 'curve', 'code', 'input') THEN axis.slot BETWEEN 1 AND number_count
         WHEN axis.kind IN ('mismatch', 'group', 'lookup') THEN axis.slot BETWEEN 1 AND category_count
         ELSE axis.kind = 'blend'
     END;
 
--- One row: the `header` of a model as a struct. Refuses whatever is not a whole model of a known format.
+-- One row: the `header` of a model as a struct, and the switch `extras`.
+-- Refuses whatever is not a whole model of a known format.
 CREATE OR REPLACE MACRO _knn_header(model) AS TABLE
     SELECT CASE
         WHEN found.version > _knn_format_version() THEN _knn_fail(
@@ -82,17 +87,20 @@ CREATE OR REPLACE MACRO _knn_header(model) AS TABLE
         WHEN NOT coalesce(
             found.header.k BETWEEN 1 AND found.header.rows AND len(found.header.features) > 0
             AND found.header.axes IS NOT NULL AND found.header.classes IS NOT NULL AND found.header.metric IS NOT NULL
-            AND found.header.vote IN ('uniform', 'distance', 'softmax', 'bayes') AND coalesce(found.header.p, 1) >= 1
+            AND coalesce(found.header.p, 1) >= 1 AND (
+                found.header.vote IN ('uniform', 'distance', 'softmax') OR (found.header.vote = 'bayes' AND found.has_extras)
+            )
             AND len(list_filter(found.header.axes, lambda _knn_a:
-                _knn_is_sound(_knn_a, found.number_count, found.category_count) IS NOT true
+                _knn_is_sound(_knn_a, found.number_count, found.category_count, found.has_extras) IS NOT true
             )) = 0,
             false
         ) THEN _knn_damaged('its header cannot be read')
         ELSE found.header
-    END AS header
+    END AS header, found.extras
     FROM (
         SELECT
             first.*,
+            typeof(first.extras) = 'BOOLEAN' AS has_extras,
             _knn_width(first.header, ['numeric', 'embedding']) AS number_count,
             _knn_width(first.header, ['nominal', 'group']) AS category_count,
             (SELECT schema.names FROM _knn_schema(model) AS schema) AS names
@@ -100,7 +108,8 @@ CREATE OR REPLACE MACRO _knn_header(model) AS TABLE
             SELECT
                 count(*) AS headers,
                 max(try_cast(stored.format_version AS BIGINT)) AS version,
-                _knn_header_from_json(try_cast(any_value(stored.header) AS JSON)) AS header
+                _knn_header_from_json(try_cast(any_value(stored.header) AS JSON)) AS header,
+                _knn_switch(typeof(any_value(stored.extras)) <> 'TINYINT') AS extras
             FROM _knn_model_table(model) AS stored
             -- A later format need not have row_id.
             WHERE stored.row_id = 0 OR stored.row_id IS NULL

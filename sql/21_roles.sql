@@ -3,8 +3,9 @@
 CREATE OR REPLACE MACRO _knn_max_dimensions() AS 16384;
 
 -- customer_id, customerId, CustomerID, id_cliente and the like, but not paid or grid.
-CREATE OR REPLACE MACRO _knn_named_like_an_id(name) AS
-    regexp_matches(name, '(?i:(^|[^\pL])id($|[^\pL]))|\p{Ll}I[dD]$|^id\p{Lu}');
+CREATE OR REPLACE MACRO _knn_named_like_an_id(name) AS regexp_matches(
+    name, '(^|[^' || _knn_letters() || '])[iI][dD]($|[^' || _knn_letters() || '])|[a-zß-ÿа-я]I[dD]$|^id[A-ZÀ-ÞА-Я]'
+);
 
 -- The key column in lower case: `key`, or else id unless that is the target.
 CREATE OR REPLACE MACRO _knn_key_name(target, key) AS
@@ -49,10 +50,10 @@ CREATE OR REPLACE MACRO _knn_named(
 -- A spare column stands in for whatever is absent, so that the query binds and _knn_roles can name the mistake.
 CREATE OR REPLACE MACRO _knn_relevant(data, target, key, features, exclude, match_on) AS TABLE
     SELECT
-        COLUMNS(list_transform(
-            [list_filter(*, lambda c: c = 'knnsql spare' OR _knn_is_read(c, target, key, features, exclude, match_on))],
-            lambda found: found[:greatest(len(found) - 1, 1)]
-        )[1]),
+        COLUMNS(invoke(
+            lambda found: found[:greatest(len(found) - 1, 1)],
+            list_filter(*, lambda c: c = 'knnsql spare' OR _knn_is_read(c, target, key, features, exclude, match_on))
+        )),
         COLUMNS(list_filter(*, lambda c: c = 'knnsql spare' OR lower(c) = _knn_key_name(target, key))[:1]) AS _knn_key,
         COLUMNS(list_filter(*, lambda c: c = 'knnsql spare' OR lower(c) = lower(target::VARCHAR))[:1]) AS _knn_target
     FROM (SELECT *, NULL::BOOLEAN AS "knnsql spare" FROM query_table(data));
@@ -65,7 +66,7 @@ CREATE OR REPLACE MACRO _knn_target
     (x DOUBLE, typed) AS CASE WHEN NOT isnan(x) THEN typed END,
     (x, typed) AS typed;
 
--- One row: `columns`, a list of {name, type, family, kind, position, is_group, declared, watched} for those of
+-- One row: `columns`, a list of {name, type, family, kind, position, declared, watched, ...} for those of
 -- `cut_name`, which _knn_relevant cut from `data`, and the target and key as the table spells them. A declared column
 -- is in `categorical` or `match_on`. A watched one may yet prove to be an identifier.
 CREATE OR REPLACE MACRO _knn_roles(data, cut_name, target, key, features, exclude, categorical, match_on) AS TABLE
@@ -76,7 +77,7 @@ CREATE OR REPLACE MACRO _knn_roles(data, cut_name, target, key, features, exclud
             whole.names[list_position(whole.lowered, _knn_key_name(target, key))] AS key_name,
             list_transform(list_filter(cut.names, lambda _knn_c: _knn_c <> 'knnsql spare'), lambda _knn_c, _knn_i: {
                 name: _knn_c, type: cut.types[_knn_i], family: _knn_family(cut.types[_knn_i]), position: _knn_i,
-                is_group: _knn_among(_knn_c, match_on),
+                is_group: _knn_among(_knn_c, match_on), named_like_an_id: _knn_named_like_an_id(_knn_c),
                 declared: _knn_among(_knn_c, match_on) OR _knn_among(_knn_c, categorical)
             }) AS typed
         FROM _knn_schema(cut_name) AS cut, (
@@ -109,8 +110,7 @@ CREATE OR REPLACE MACRO _knn_roles(data, cut_name, target, key, features, exclud
                 ELSE 'nominal'
             END,
             watched := features IS NULL AND NOT _knn_c.is_group AND (
-                _knn_c.family IN ('text', 'enum', 'uuid')
-                OR (_knn_c.family = 'integer' AND _knn_named_like_an_id(_knn_c.name))
+                _knn_c.family IN ('text', 'enum', 'uuid') OR (_knn_c.family = 'integer' AND _knn_c.named_like_an_id)
             )
         )) AS columns
     FROM _knn_typed AS found;
@@ -133,3 +133,17 @@ CREATE OR REPLACE MACRO _knn_planned(roles_name) AS TABLE
             list_filter(roles.columns, lambda _knn_c: _knn_c.kind IN ('nominal', 'group') OR _knn_c.watched) AS textual
         FROM query_table(roles_name) AS roles
     ) AS sorted;
+
+-- One row of switches for the steps that not every fit takes. Each errs on the side of taking the step.
+CREATE OR REPLACE MACRO _knn_fit_switches(cut_name, features, categorical, match_on) AS TABLE
+    SELECT
+        _knn_switch(_knn_has_some(shape.fields, '\]')) AS has_lists,
+        _knn_switch(
+            categorical IS NOT NULL OR match_on IS NOT NULL OR _knn_has_some(shape.fields, 'VARCHAR|ENUM|BOOLEAN|UUID')
+            OR len(list_filter(_knn_field_names(shape.fields), lambda _knn_c: _knn_named_like_an_id(_knn_c))) > 0
+        ) AS has_categories,
+        _knn_switch(features IS NULL AND _knn_has_some(shape.fields, 'INT|BIGNUM')) AS may_count_rows,
+        _knn_switch(
+            _knn_has_only(shape.fields, 'FLOAT(\[\d*\])?|VARCHAR|BOOLEAN|UUID') AND _knn_has_some(shape.fields, 'FLOAT')
+        ) AS fits_in_floats
+    FROM _knn_shape(cut_name) AS shape;

@@ -65,8 +65,16 @@ CREATE OR REPLACE MACRO _knn_long_categories(rows_name) AS TABLE
         generate_subscripts(wide.categories, 1) AS slot
     FROM query_table(rows_name) AS wide;
 
+-- One row: the roles, the `widths` of the embeddings, and the slots of a row's two lists.
+CREATE OR REPLACE MACRO _knn_layout(roles_name, widths_name) AS TABLE
+    SELECT
+        roles.columns, roles.numeric, roles.embedded, roles.textual, sizes.widths,
+        range(1, 1 + len(roles.numeric) + coalesce(list_sum(sizes.widths), 0)::BIGINT)::INTEGER[] AS number_slots,
+        range(1, 1 + len(roles.textual))::INTEGER[] AS category_slots
+    FROM query_table(roles_name) AS roles, query_table(widths_name) AS sizes;
+
 -- One row: `slots`, a list of {slot, present, low, high, mean} with an entry for each slot of `numbers`.
--- The slots come from the one-row table `layout_name`, which spares counting them in every row.
+-- The slots come from a _knn_layout, which spares counting them in every row.
 CREATE OR REPLACE MACRO _knn_number_statistics(rows_name, layout_name) AS TABLE
     SELECT coalesce(list(summary ORDER BY summary.slot ASC), []) AS slots
     FROM (
@@ -82,10 +90,17 @@ CREATE OR REPLACE MACRO _knn_number_statistics(rows_name, layout_name) AS TABLE
         GROUP BY long.slot
     ) AS summary;
 
--- One row: `slots`, a list with an entry for each slot of `categories`. Besides the counts it has the evidence
--- that a text column is really numbers, and the `spellings` of levels that another file may hold as numbers or
+-- Whether a text column holds numbers that were misread. Digits are codes if they have leading zeros, or if there is
+-- nothing else and a few of them recur as classes do.
+CREATE OR REPLACE MACRO _knn_looks_numeric(summary) AS
+    coalesce(summary.numeric_share >= 0.8 AND NOT (summary.all_digits AND (
+        summary.zero_padded OR (summary.all_numbers AND summary.levels <= 20 AND summary.present >= 5 * summary.levels)
+    )), false);
+
+-- One row: `slots`, a list with an entry for each slot of `categories`. Besides the counts it says whether the
+-- text `looks_numeric`, with an `example`, and has the `spellings` of levels that another file may hold as numbers or
 -- booleans ('007' for 7, 'yes' for true).
-CREATE OR REPLACE MACRO _knn_category_statistics(rows_name, layout_name) AS TABLE
+CREATE OR REPLACE MACRO _knn_category_statistics(needed BOOLEAN, rows_name, layout_name) AS TABLE (
     WITH
         _knn_levels AS (
             SELECT long.slot, long.level, count(*) AS rows
@@ -100,12 +115,15 @@ CREATE OR REPLACE MACRO _knn_category_statistics(rows_name, layout_name) AS TABL
             SELECT
                 found.*,
                 _knn_spells_number(found.level) AS is_number,
-                regexp_full_match(found.level, '[-+]?\d[\d.,]* ?[\pL°²³/]{1,6}') AS has_unit,
+                regexp_full_match(found.level, '[-+]?\d[\d.,]* ?[' || _knn_letters() || '°²³/]{1,6}') AS has_unit,
                 _knn_spells_nothing(found.level) AS is_blank,
                 _knn_spelled_value(found.level) AS value
             FROM _knn_levels AS found
         )
-    SELECT coalesce(list(summary ORDER BY summary.slot ASC), []) AS slots
+    SELECT coalesce(list({
+        slot: summary.slot, present: summary.present, levels: summary.levels, spellings: summary.spellings,
+        looks_numeric: _knn_looks_numeric(summary), example: summary.example
+    } ORDER BY summary.slot ASC), []) AS slots
     FROM (
         SELECT
             seen.slot,
@@ -125,10 +143,16 @@ CREATE OR REPLACE MACRO _knn_category_statistics(rows_name, layout_name) AS TABL
             ) AS spellings
         FROM _knn_examined AS seen
         GROUP BY seen.slot
-    ) AS summary;
+    ) AS summary
+), (needed TINYINT, rows_name, layout_name) AS TABLE (
+    SELECT []::STRUCT(
+        slot INTEGER, present BIGINT, levels BIGINT, spellings STRUCT(value VARCHAR, level VARCHAR)[],
+        looks_numeric BOOLEAN, example VARCHAR
+    )[] AS slots
+);
 
 -- One row: the `widths` of the embeddings, which must not vary. `vectors_name` has a `vectors` column.
-CREATE OR REPLACE MACRO _knn_embedding_widths(vectors_name, roles_name) AS TABLE
+CREATE OR REPLACE MACRO _knn_embedding_widths(needed BOOLEAN, vectors_name, roles_name) AS TABLE (
     SELECT coalesce(list(
         CASE WHEN measured.shortest < measured.longest THEN _knn_fail(
             'column ' || _knn_quoted(measured.name) || ' has lists of ' || measured.shortest || ' and of '
@@ -146,4 +170,5 @@ CREATE OR REPLACE MACRO _knn_embedding_widths(vectors_name, roles_name) AS TABLE
             WHERE len(roles.embedded) > 0
         ) AS long
         GROUP BY long.slot
-    ) AS measured;
+    ) AS measured
+), (needed TINYINT, vectors_name, roles_name) AS TABLE (SELECT []::BIGINT[] AS widths);

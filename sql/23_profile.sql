@@ -1,19 +1,33 @@
 -- The third step of a fit: turn statistics into features, leave out identifiers and refuse what would mislead.
 
--- Whether a text column holds numbers that were misread. Digits are codes if they have leading zeros, or if there is
--- nothing else and a few of them recur as classes do.
-CREATE OR REPLACE MACRO _knn_looks_numeric(summary) AS
-    coalesce(summary.numeric_share >= 0.8 AND NOT (summary.all_digits AND (
-        summary.zero_padded OR (summary.all_numbers AND summary.levels <= 20 AND summary.present >= 5 * summary.levels)
-    )), false);
+-- One row: the positions of the columns that are `identifiers`, and the slots to keep once they are left out.
+-- Storing the rows waits for this, but not for the statistics of the numbers, so the two run side by side.
+CREATE OR REPLACE MACRO _knn_kept_slots(layout_name, categories_name) AS TABLE
+    SELECT
+        found.identifiers,
+        list_filter(found.number_slots, lambda _knn_s:
+            list_contains(found.identifiers, found.numeric[_knn_s].position) IS NOT true
+        ) AS number_slots,
+        list_filter(found.category_slots, lambda _knn_s:
+            found.textual[_knn_s].kind <> 'numeric' AND NOT list_contains(found.identifiers, found.textual[_knn_s].position)
+        ) AS category_slots
+    FROM (
+        SELECT layout.*, list_transform(
+            list_filter(categories.slots, lambda _knn_c:
+                layout.textual[_knn_c.slot].watched AND _knn_c.levels = _knn_c.present AND _knn_c.levels >= 10
+                AND (NOT _knn_c.looks_numeric OR layout.textual[_knn_c.slot].named_like_an_id)
+            ),
+            lambda _knn_c: layout.textual[_knn_c.slot].position
+        ) AS identifiers
+        FROM query_table(layout_name) AS layout, query_table(categories_name) AS categories
+    ) AS found;
 
 -- One feature of the header, from its column's role and the statistics of its slots.
-CREATE OR REPLACE MACRO _knn_feature(role, numbers, category, rows, counts_rows) AS
+CREATE OR REPLACE MACRO _knn_feature(role, numbers, category, rows, is_identifier, counts_rows) AS
     CASE
-        WHEN role.watched AND category.levels = category.present AND category.levels >= 10
-            AND (NOT _knn_looks_numeric(category) OR _knn_named_like_an_id(role.name))
+        WHEN is_identifier
             THEN {name: role.name, type: role.type, kind: 'identifier', width: 0, missing: rows - category.present}
-        WHEN role.family = 'text' AND NOT role.declared AND _knn_looks_numeric(category) THEN _knn_fail(
+        WHEN role.family = 'text' AND NOT role.declared AND category.looks_numeric THEN _knn_fail(
             'column ' || _knn_quoted(role.name) || ' is text, but nearly all of it is numbers (it has '
             || _knn_shown(category.example) || '); cast it to a number, or list it in categorical if these are codes'
         )
@@ -42,7 +56,7 @@ CREATE OR REPLACE MACRO _knn_feature(role, numbers, category, rows, counts_rows)
 
 -- One row: the `slots` of integer columns that hold each number of a range once. Only columns whose range fits
 -- are counted, so most fits never read the rows here.
-CREATE OR REPLACE MACRO _knn_row_counters(rows_name, suspects_name) AS TABLE
+CREATE OR REPLACE MACRO _knn_row_counters(needed BOOLEAN, rows_name, suspects_name) AS TABLE (
     SELECT coalesce(list(counted.slot), []) AS slots
     FROM (
         SELECT long.slot
@@ -53,7 +67,8 @@ CREATE OR REPLACE MACRO _knn_row_counters(rows_name, suspects_name) AS TABLE
         ) AS long
         GROUP BY long.slot
         HAVING count(DISTINCT long.number) = count(*) AND max(long.number) - min(long.number) + 1 = count(*)
-    ) AS counted;
+    ) AS counted
+), (needed TINYINT, rows_name, suspects_name) AS TABLE (SELECT []::BIGINT[] AS slots);
 
 -- The slots of the `nth` embedding, which follow the plain numbers and the embeddings before it.
 CREATE OR REPLACE MACRO _knn_embedding_slots(plain_numbers, widths, nth) AS
@@ -61,23 +76,16 @@ CREATE OR REPLACE MACRO _knn_embedding_slots(plain_numbers, widths, nth) AS
         (1 + plain_numbers + list_sum(widths[:nth]) - widths[nth] + _knn_i)::BIGINT
     );
 
--- One row: the `features` of the header, the row counts, and the slots to keep once identifiers are left out.
--- `all_name` has every row and `labelled_name` those with a target. `screens` says whether to refuse row counters.
-CREATE OR REPLACE MACRO _knn_profile(all_name, labelled_name, census_name, roles_name, widths_name, screens) AS TABLE
+-- One row: the `features` of the header and the row counts. `all_name` has every row and `labelled_name` those with
+-- a target. The switch `screens` says whether to refuse row counters.
+CREATE OR REPLACE MACRO _knn_profile(
+    screens, all_name, labelled_name, census_name, layout_name, categories_name, kept_name
+) AS TABLE
     WITH
-        _knn_layout AS MATERIALIZED (
-            SELECT
-                range(
-                    1, 1 + len(roles.numeric) + coalesce(list_sum(sizes.widths), 0)::BIGINT
-                )::INTEGER[] AS number_slots,
-                range(1, 1 + len(roles.textual))::INTEGER[] AS category_slots
-            FROM query_table(roles_name) AS roles, query_table(widths_name) AS sizes
-        ),
         _knn_summary AS MATERIALIZED (
             SELECT
-                roles.numeric, roles.embedded, roles.textual, roles.columns, sizes.widths,
-                numbers.slots AS numbers, categories.slots AS categories,
-                counts.rows, counts.all_rows
+                layout.numeric, layout.embedded, layout.textual, layout.columns, layout.widths, kept.*, counts.*,
+                numbers.slots AS numbers, categories.slots AS categories
             FROM
                 (
                     SELECT
@@ -85,13 +93,12 @@ CREATE OR REPLACE MACRO _knn_profile(all_name, labelled_name, census_name, roles
                         coalesce(sum(census.rows), 0)::BIGINT AS all_rows
                     FROM query_table(census_name) AS census
                 ) AS counts,
-                query_table(roles_name) AS roles, query_table(widths_name) AS sizes,
-                _knn_number_statistics(labelled_name, '_knn_layout') AS numbers,
-                _knn_category_statistics(labelled_name, '_knn_layout') AS categories
+                query_table(layout_name) AS layout, query_table(kept_name) AS kept,
+                _knn_number_statistics(labelled_name, layout_name) AS numbers, query_table(categories_name) AS categories
         ),
         _knn_suspects AS (
             SELECT list_filter(range(1, len(summary.numeric) + 1), lambda _knn_s:
-                screens AND summary.all_rows >= 10 AND summary.numeric[_knn_s].family = 'integer'
+                summary.all_rows >= 10 AND summary.numeric[_knn_s].family = 'integer'
                 AND summary.numbers[_knn_s].high - summary.numbers[_knn_s].low + 1
                     BETWEEN summary.rows AND summary.all_rows
             ) AS slots
@@ -116,45 +123,33 @@ CREATE OR REPLACE MACRO _knn_profile(all_name, labelled_name, census_name, roles
                     _knn_positions(summary.embedded) AS vector_positions,
                     _knn_positions(summary.textual) AS text_positions
                 FROM _knn_summary AS summary
+                WHERE summary.rows > 0
             ) AS listed
         ),
-        _knn_described AS (
+        _knn_measured AS (
             SELECT
-                measured.* EXCLUDE (numbers, category, rows, counts_rows),
-                _knn_feature(
-                    measured.role, measured.numbers, measured.category, measured.rows, measured.counts_rows
-                ) AS feature
-            FROM (
-                SELECT
-                    placed.*,
-                    list_select(summary.numbers, placed.number_slots) AS numbers,
-                    summary.categories[placed.category_slot] AS category,
-                    summary.rows,
-                    list_has_any(counters.slots, placed.number_slots) AS counts_rows
-                FROM
-                    _knn_placed AS placed, _knn_summary AS summary,
-                    _knn_row_counters(all_name, '_knn_suspects') AS counters
-                WHERE summary.rows > 0
-            ) AS measured
-        ),
-        _knn_kept AS (
-            SELECT
-                list(described ORDER BY described.role.position ASC) AS described,
-                list_sort(
-                    flatten(list(described.number_slots) FILTER (described.feature.kind <> 'identifier')), 'ASC'
-                ) AS number_slots,
-                list_sort(
-                    list(described.category_slot) FILTER (described.feature.kind IN ('nominal', 'group')), 'ASC'
-                ) AS category_slots
-            FROM _knn_described AS described
+                placed.role,
+                list_select(summary.numbers, placed.number_slots) AS numbers,
+                summary.categories[placed.category_slot] AS category,
+                summary.rows,
+                list_contains(summary.identifiers, placed.role.position) AS is_identifier,
+                list_has_any(counters.slots, placed.number_slots) AS counts_rows,
+                coalesce(
+                    list_position(summary.number_slots, placed.number_slots[1]),
+                    list_position(summary.category_slots, placed.category_slot)
+                ) AS slot
+            FROM
+                _knn_placed AS placed, _knn_summary AS summary,
+                _knn_row_counters(screens, all_name, '_knn_suspects') AS counters
         )
-    SELECT
-        list_transform(kept.described, lambda _knn_d: struct_insert(_knn_d.feature, slot := coalesce(
-            list_position(kept.number_slots, _knn_d.number_slots[1]),
-            list_position(kept.category_slots, _knn_d.category_slot)
-        ))) AS features,
-        coalesce(kept.number_slots, []) AS number_slots,
-        coalesce(kept.category_slots, []) AS category_slots,
-        summary.rows,
-        summary.all_rows - summary.rows AS unlabelled_rows
-    FROM _knn_kept AS kept, _knn_summary AS summary;
+    SELECT described.features, summary.rows, summary.all_rows - summary.rows AS unlabelled_rows
+    FROM _knn_summary AS summary, (
+        SELECT list(struct_insert(
+            _knn_feature(
+                measured.role, measured.numbers, measured.category, measured.rows, measured.is_identifier,
+                measured.counts_rows
+            ),
+            slot := measured.slot
+        ) ORDER BY measured.role.position ASC) AS features
+        FROM _knn_measured AS measured
+    ) AS described;

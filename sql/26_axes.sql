@@ -80,8 +80,14 @@ CREATE OR REPLACE MACRO _knn_scale_rank(rows_name, header_name) AS TABLE
 -- The height at `x` of the line through (knots, heights), level beyond its ends. Among many knots, up to
 -- 2,047, the one at or below x is found by bisection.
 CREATE OR REPLACE MACRO _knn_on_curve(x, knots, heights) AS
-    list_transform(
-        [CASE
+    invoke(
+        lambda _knn_at: CASE
+            WHEN _knn_at = 0 THEN heights[1]
+            WHEN _knn_at IS NULL OR _knn_at = len(knots) THEN heights[-1]
+            ELSE heights[_knn_at] + (heights[_knn_at + 1] - heights[_knn_at])
+                * _knn_scaled(x, knots[_knn_at], knots[_knn_at + 1] / 2 - knots[_knn_at] / 2)
+        END,
+        CASE
             WHEN len(knots) <= 64 THEN list_position(list_transform(knots, lambda _knn_knot: _knn_knot > x), true) - 1
             ELSE list_reduce(
                 [1024, 512, 256, 128, 64, 32, 16, 8, 4, 2, 1],
@@ -89,14 +95,8 @@ CREATE OR REPLACE MACRO _knn_on_curve(x, knots, heights) AS
                     _knn_below + CASE WHEN knots[_knn_below + _knn_step] <= x THEN _knn_step ELSE 0 END,
                 0
             )
-        END],
-        lambda _knn_at: CASE
-            WHEN _knn_at = 0 THEN heights[1]
-            WHEN _knn_at IS NULL OR _knn_at = len(knots) THEN heights[-1]
-            ELSE heights[_knn_at] + (heights[_knn_at + 1] - heights[_knn_at])
-                * _knn_scaled(x, knots[_knn_at], knots[_knn_at + 1] / 2 - knots[_knn_at] / 2)
         END
-    )[1];
+    );
 
 -- Step: gives the header its `axes`, in order of name, so that sums do not depend on the order of the columns.
 CREATE OR REPLACE MACRO _knn_with_axes(header_name, scaling_name) AS TABLE

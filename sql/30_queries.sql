@@ -71,18 +71,18 @@ CREATE OR REPLACE MACRO _knn_query_plan(data, wanted_name) AS TABLE
 
 -- The training level that a number or boolean stands for in a column that was text in training.
 CREATE OR REPLACE MACRO _knn_respelled(feature, text) AS
-    list_transform(
-        [list_filter(feature.spellings, lambda _knn_s:
-            _knn_s.value = text OR (feature.is_yes_no AND _knn_s.value = _knn_parsed_boolean(text))
-        )],
+    invoke(
         lambda _knn_found: CASE
             WHEN len(_knn_found) > 1 THEN _knn_fail(format(
                 'column "{}" has the {} value {}, which could be ''{}'' or ''{}'' in training; read it as text',
                 feature.name, feature.found_type, text, _knn_found[1].level, _knn_found[2].level
             ))
             ELSE coalesce(_knn_found[1].level, text)
-        END
-    )[1];
+        END,
+        list_filter(feature.spellings, lambda _knn_s:
+            _knn_s.value = text OR (feature.is_yes_no AND _knn_s.value = _knn_parsed_boolean(text))
+        )
+    );
 
 -- A value that was read as text from a column of another type, as the text of its training value.
 CREATE OR REPLACE MACRO _knn_converted(feature, text) AS coalesce(

@@ -40,6 +40,7 @@ CREATE OR REPLACE MACRO _knn_space(header_name) AS TABLE
             ),
             group_slots: _knn_field(_knn_of_kind(sorted.header.axes, ['group']), 'slot')
         } AS space,
+        sorted.extras,
         sorted.derived,
         _knn_of_kind(sorted.header.axes, ['input']) AS inputs,
         sorted.coded,
@@ -48,7 +49,7 @@ CREATE OR REPLACE MACRO _knn_space(header_name) AS TABLE
         _knn_field(_knn_of_kind(sorted.header.features, ['nominal']), 'slot') AS nominal_slots
     FROM (
         SELECT
-            fitted.header,
+            fitted.header, fitted.extras,
             _knn_of_kind(fitted.header.axes, ['number']) AS plain,
             _knn_of_kind(fitted.header.axes, ['curve', 'lookup', 'blend']) AS derived,
             _knn_of_kind(fitted.header.axes, ['mismatch']) AS nominal,
@@ -58,26 +59,28 @@ CREATE OR REPLACE MACRO _knn_space(header_name) AS TABLE
         FROM query_table(header_name) AS fitted
     ) AS sorted;
 
--- A row's numbers, then its place on each derived axis. `axes` is a row of _knn_space.
-CREATE OR REPLACE MACRO _knn_all_numbers(numbers, categories, axes) AS
+-- A row's numbers, then its place on each derived axis. `axes` is a row of _knn_space, and `extras` its switch.
+CREATE OR REPLACE MACRO _knn_all_numbers(extras TINYINT, numbers, categories, axes) AS numbers,
+(extras BOOLEAN, numbers, categories, axes) AS
     CASE
         WHEN len(axes.derived) = 0 THEN numbers
-        WHEN len(axes.inputs) > 0 THEN numbers || list_transform(
-            [_knn_centred(numbers, axes.inputs)],
-            lambda _knn_z: list_transform(axes.derived, lambda _knn_a: list_dot_product(_knn_a.loadings, _knn_z))
-        )[1]
+        WHEN len(axes.inputs) > 0 THEN numbers || invoke(
+            lambda _knn_z: list_transform(axes.derived, lambda _knn_a: list_dot_product(_knn_a.loadings, _knn_z)),
+            _knn_centred(numbers, axes.inputs)
+        )
         ELSE numbers || list_transform(axes.derived, lambda _knn_a: CASE
             WHEN _knn_a.kind = 'lookup' THEN
                 coalesce(_knn_a.heights[list_position(_knn_a.levels, categories[_knn_a.slot])], _knn_a.fill)
-            ELSE list_transform(
-                [coalesce(numbers[_knn_a.slot], _knn_a.fill)],
-                lambda _knn_x: _knn_on_curve(_knn_x, _knn_a.knots, _knn_a.heights)
-            )[1]
+            ELSE invoke(
+                lambda _knn_x: _knn_on_curve(_knn_x, _knn_a.knots, _knn_a.heights),
+                coalesce(numbers[_knn_a.slot], _knn_a.fill)
+            )
         END)
     END;
 
 -- A row's categories, then the numbers that Hamming compares only for equality.
-CREATE OR REPLACE MACRO _knn_all_categories(numbers, categories, axes) AS
+CREATE OR REPLACE MACRO _knn_all_categories(extras TINYINT, numbers, categories, axes) AS categories,
+(extras BOOLEAN, numbers, categories, axes) AS
     CASE WHEN len(axes.coded) = 0 THEN categories ELSE categories || list_transform(
         list_transform(axes.coded, lambda _knn_a: coalesce(numbers[_knn_a.slot], _knn_a.fill)),
         lambda _knn_x: _knn_float_level(_knn_x)
@@ -88,12 +91,12 @@ CREATE OR REPLACE MACRO _knn_has_a_feature(numbers, categories, axes) AS
     axes.answers_blanks OR coalesce(list_count(numbers), 0) > 0
     OR list_count(list_select(categories, axes.nominal_slots)) > 0;
 
--- Refuses a search that the model cannot serve, or gives `k`. `found` counts the training rows that are there.
-CREATE OR REPLACE MACRO _knn_servable(k, leaves_one_out, space, found) AS
+-- `k`, unless the training `rows` are too few for it.
+CREATE OR REPLACE MACRO _knn_servable(k, leaves_one_out, rows) AS
     CASE
-        WHEN k > _knn_all_present(space.rows, found) - leaves_one_out::INTEGER THEN _knn_fail(
-            'k is ' || k || ' but there are only ' || (found - leaves_one_out::INTEGER)
-            || CASE WHEN leaves_one_out THEN ' other' ELSE '' END || ' training rows; use a smaller k'
-        )
+        WHEN k > rows - leaves_one_out::INTEGER THEN _knn_fail(concat(
+            'k is ', k, ' but there are only ', rows - leaves_one_out::INTEGER,
+            CASE WHEN leaves_one_out THEN ' other' END, ' training rows; use a smaller k'
+        ))
         ELSE k
     END;

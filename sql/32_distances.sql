@@ -40,11 +40,11 @@ CREATE OR REPLACE MACRO _knn_terms(a, b, space) AS
 
 -- The exact distance between a located row `a` and a query `b`.
 CREATE OR REPLACE MACRO _knn_between(a, b, space) AS
-    list_transform([_knn_total(_knn_terms(a, b, space), space.p)], lambda _knn_sum: CASE
+    invoke(lambda _knn_sum: CASE
         WHEN NOT space.cosine THEN _knn_root(_knn_sum, space.p)
         WHEN a.point[-1] + b.point[-1] > 0 THEN 1
         ELSE _knn_cosine(_knn_sum)
-    END)[1];
+    END, _knn_total(_knn_terms(a, b, space), space.p));
 
 -- A plain vector whose unweighted distances, which are quick to compute, bound the real ones from below.
 -- Each category becomes a corner of a square whose diagonal is as long as a mismatch. What a query ignores is NULL.

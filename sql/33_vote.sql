@@ -11,6 +11,7 @@ CREATE OR REPLACE MACRO _knn_typed_classes(header, target) AS
 CREATE OR REPLACE MACRO _knn_ballot(model, header_name) AS TABLE
     SELECT
         marker.task,
+        fitted.extras,
         _knn_typed_classes(fitted.header, marker.target) AS classes,
         range(1, len(fitted.header.classes) + 1)::DOUBLE[] AS class_numbers,
         _knn_field(fitted.header.classes, 'rows') AS class_rows,
@@ -68,8 +69,22 @@ CREATE OR REPLACE MACRO _knn_by_class(weights, labels, ballot) AS
 -- Naive Bayes trained on the voters, as a weight for each: its class's score, split among the class's voters.
 -- A class of n votes scores (n + 1) times, for each feature, (votes with the query's item + 1) / (n + items).
 CREATE OR REPLACE MACRO _knn_bayes_weights(voters, items, training_items, ballot) AS
-    list_transform(
-        [{
+    invoke(
+        lambda _knn_counts: invoke(
+            lambda _knn_scores: list_transform(voters.labels::BIGINT[], lambda _knn_c, _knn_i: coalesce(
+                exp(_knn_scores[_knn_c] - list_max(_knn_scores)) * voters.shares[_knn_i] / _knn_counts.votes[_knn_c], 0
+            )),
+            -- Logarithms, since a product over hundreds of features underflows.
+            list_transform(_knn_counts.votes, lambda _knn_votes, _knn_c: CASE WHEN _knn_votes > 0 THEN
+                ln(_knn_votes + 1) + coalesce(list_sum(list_sort(
+                    list_transform(_knn_counts.agreeing, lambda _knn_same, _knn_nth:
+                        ln((_knn_same[_knn_c] + 1) / (_knn_votes + ballot.evidence[_knn_nth].items))
+                    ),
+                    'ASC'
+                )), 0)
+            END)
+        ),
+        {
             votes: _knn_by_class(voters.shares, voters.labels, ballot),
             agreeing: list_transform(items, lambda _knn_item, _knn_nth: _knn_by_class(
                 list_transform(voters.row_ids, lambda _knn_row, _knn_i:
@@ -81,22 +96,21 @@ CREATE OR REPLACE MACRO _knn_bayes_weights(voters, items, training_items, ballot
                 voters.labels,
                 ballot
             ))
-        }],
-        lambda _knn_counts: list_transform(
-            -- Logarithms, since a product over hundreds of features underflows.
-            [list_transform(_knn_counts.votes, lambda _knn_votes, _knn_c: CASE WHEN _knn_votes > 0 THEN
-                ln(_knn_votes + 1) + coalesce(list_sum(list_sort(
-                    list_transform(_knn_counts.agreeing, lambda _knn_same, _knn_nth:
-                        ln((_knn_same[_knn_c] + 1) / (_knn_votes + ballot.evidence[_knn_nth].items))
-                    ),
-                    'ASC'
-                )), 0)
-            END)],
-            lambda _knn_scores: list_transform(voters.labels::BIGINT[], lambda _knn_c, _knn_i: coalesce(
-                exp(_knn_scores[_knn_c] - list_max(_knn_scores)) * voters.shares[_knn_i] / _knn_counts.votes[_knn_c], 0
-            ))
-        )[1]
-    )[1];
+        }
+    );
+
+-- Each row of `found_name` with its `ballot`, and its `bayes_weights` if that is the vote.
+CREATE OR REPLACE MACRO _knn_with_ballot(extras BOOLEAN, model, found_name, ballot_name) AS TABLE (
+    SELECT found.*, ballot, CASE WHEN ballot.vote = 'bayes' THEN _knn_bayes_weights(
+        found.voters, _knn_items(ballot.evidence, found.numbers, found.categories), known.items, ballot
+    ) END AS bayes_weights
+    FROM
+        query_table(found_name) AS found, query_table(ballot_name) AS ballot,
+        _knn_training_items(model, ballot_name) AS known
+), (extras TINYINT, model, found_name, ballot_name) AS TABLE (
+    SELECT found.*, ballot, NULL::DOUBLE[] AS bayes_weights
+    FROM query_table(found_name) AS found, query_table(ballot_name) AS ballot
+);
 
 -- Each row of `found_name` with `weights`: the say of each of its voters, on any scale.
 CREATE OR REPLACE MACRO _knn_weighed_votes(model, found_name, ballot_name) AS TABLE
@@ -106,7 +120,7 @@ CREATE OR REPLACE MACRO _knn_weighed_votes(model, found_name, ballot_name) AS TA
         ) END AS weights
     )
     FROM (
-        SELECT found.*, CASE ballot.vote
+        SELECT found.* EXCLUDE (ballot, bayes_weights), CASE found.ballot.vote
             WHEN 'uniform' THEN found.voters.shares
             -- 1/d, times the least distance so that it cannot overflow. Exact matches then take the whole vote.
             WHEN 'distance' THEN list_transform(found.voters.distances, lambda _knn_d, _knn_i:
@@ -114,15 +128,11 @@ CREATE OR REPLACE MACRO _knn_weighed_votes(model, found_name, ballot_name) AS TA
             )
             WHEN 'softmax' THEN list_transform(found.voters.distances, lambda _knn_d, _knn_i:
                 found.voters.shares[_knn_i]
-                    * exp(_knn_term(found.voters.distances[1], 1, ballot.p) - _knn_term(_knn_d, 1, ballot.p))
+                    * exp(_knn_term(found.voters.distances[1], 1, found.ballot.p) - _knn_term(_knn_d, 1, found.ballot.p))
             )
-            ELSE _knn_bayes_weights(
-                found.voters, _knn_items(ballot.evidence, found.numbers, found.categories), known.items, ballot
-            )
+            ELSE found.bayes_weights
         END AS weights
-        FROM
-            query_table(found_name) AS found, query_table(ballot_name) AS ballot,
-            _knn_training_items(model, ballot_name) AS known
+        FROM _knn_with_ballot((SELECT extras FROM query_table(ballot_name)), model, found_name, ballot_name) AS found
     ) AS plain, query_table(ballot_name) AS ballot;
 
 -- The number of the class that wins with these `probabilities`. A tie goes to the class with the nearest voter,

@@ -1,20 +1,27 @@
 -- knn_predict and knn_neighbors.
 
--- map() checks the keys of every row, which takes longer than a narrow search. A cast does not, but it needs
--- constant keys, so it serves the commonest classes: 0 and 1, or false and true.
-CREATE OR REPLACE MACRO _knn_class_map(classes, probabilities) AS
-    CASE WHEN classes::VARCHAR = '[0, 1]' OR (typeof(classes) = 'BOOLEAN[]' AND len(classes) = 2)
-        THEN cast_to_type({'0': probabilities[1], '1': probabilities[2]}, map(classes, probabilities))
-        ELSE map(classes, probabilities)
+-- The probabilities of a unanimous vote for each class, unless the classes are too many to list them all.
+CREATE OR REPLACE MACRO _knn_unanimous_maps(classes) AS
+    CASE WHEN len(classes) <= 50 THEN list_transform(classes, lambda _knn_won, _knn_w:
+        map(classes, list_transform(classes, lambda _knn_class, _knn_c: (_knn_c = _knn_w)::DOUBLE))
+    ) END;
+
+-- map() checks the keys of every row, which takes longer than a narrow search. Picking a ready-made map does not.
+-- Nor does a cast, but that needs constant keys, so it serves the commonest classes: 0 and 1, or false and true.
+CREATE OR REPLACE MACRO _knn_class_map(rules, probabilities, winner) AS
+    CASE
+        WHEN rules.is_binary THEN cast_to_type({'0': probabilities[1], '1': probabilities[2]}, rules.unanimous[1])
+        WHEN probabilities = map_values(rules.unanimous[winner]) THEN rules.unanimous[winner]
+        ELSE map(rules.classes, probabilities)
     END;
 
 -- The columns that a prediction adds. The type of the `task` marker picks them as the statement is bound.
 CREATE OR REPLACE MACRO _knn_prediction
-    (task DOUBLE, voted, classes) AS {prediction: voted.mean, spread: voted.spread},
-    (task, voted, classes) AS {
-        prediction: classes[voted.winner],
+    (task DOUBLE, voted, rules) AS {prediction: voted.mean, spread: voted.spread},
+    (task, voted, rules) AS {
+        prediction: rules.classes[voted.winner],
         probability: voted.probabilities[voted.winner],
-        probabilities: CASE WHEN voted.winner IS NOT NULL THEN _knn_class_map(classes, voted.probabilities) END
+        probabilities: CASE WHEN voted.winner IS NOT NULL THEN _knn_class_map(rules, voted.probabilities, voted.winner) END
     };
 
 -- Every column of `data`, plus prediction, probability and probabilities (classes) or prediction and spread (amounts).
@@ -34,9 +41,15 @@ CREATE OR REPLACE MACRO knn_predict(model, data := NULL, prefix := '') AS TABLE
             SELECT voted.input, _knn_prediction(
                 rules.task,
                 {mean: voted.mean, spread: voted.spread, winner: voted.winner, probabilities: voted.probabilities},
-                rules.classes
+                rules
             ) AS added
-            FROM _knn_voted(model, '_knn_answers', '_knn_rules') AS voted, _knn_rules AS rules
+            FROM _knn_voted(model, '_knn_answers', '_knn_rules') AS voted, (
+                SELECT
+                    ballot.task, ballot.classes, _knn_unanimous_maps(ballot.classes) AS unanimous,
+                    ballot.classes::VARCHAR = '[0, 1]'
+                        OR (typeof(ballot.classes) = 'BOOLEAN[]' AND len(ballot.classes) = 2) AS is_binary
+                FROM _knn_rules AS ballot
+            ) AS rules
         )
     FROM _knn_input_plus('_knn_result', prefix);
 COMMENT ON MACRO TABLE knn_predict IS

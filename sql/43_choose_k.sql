@@ -144,15 +144,15 @@ CREATE OR REPLACE MACRO knn_choose_k(model, data := NULL, max_k := 25, scoring :
                     -- Most votes are clear, and looking for the winner takes longer than all the sums.
                     WHEN found.actual_votes > 0.501 * found.total THEN 0
                     WHEN found.actual_at IS NULL OR found.actual_votes < 0.999 * list_max(found.sums) THEN 1
-                    ELSE list_transform(
-                        [list_transform(found.sums, lambda _knn_votes: _knn_votes / found.total)],
+                    ELSE invoke(
                         lambda _knn_shares: found.actual_at <> _knn_winner(
                             _knn_shares,
                             list_max(_knn_shares),
                             {labels: range(1, len(_knn_shares) + 1), distances: found.class_distances},
                             {class_rows: found.class_rows}
-                        )
-                    )[1]::DOUBLE
+                        ),
+                        list_transform(found.sums, lambda _knn_votes: _knn_votes / found.total)
+                    )::DOUBLE
                 END AS absolute,
                 CASE WHEN found.amounts THEN found.residual * found.residual
                     ELSE _knn_brier(found.sums, found.actual_at, total := found.total) END AS squared

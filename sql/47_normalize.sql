@@ -137,20 +137,20 @@ CREATE OR REPLACE MACRO _knn_on_line(x, ruler, name) AS
 
 -- The same for a ruler of curves.
 CREATE OR REPLACE MACRO _knn_on_ranks(x, ruler, name) AS
-    CASE WHEN x IS NOT NULL THEN list_transform(
-        [{x: x, nth: list_position(ruler.names, lower(name))}],
+    CASE WHEN x IS NOT NULL THEN invoke(
         lambda _knn_point:
-            coalesce(_knn_on_curve(_knn_point.x, ruler.knots[_knn_point.nth], ruler.heights[_knn_point.nth]), 0)
-    )[1] END;
+            coalesce(_knn_on_curve(_knn_point.x, ruler.knots[_knn_point.nth], ruler.heights[_knn_point.nth]), 0),
+        {x: x, nth: list_position(ruler.names, lower(name))}
+    ) END;
 
 CREATE OR REPLACE MACRO _knn_finite(x, name) AS CASE WHEN isinf(x) THEN _knn_infinite(name) ELSE x END;
 
 -- `scaled` if `x` is numeric, else `x` in its own type. The lambda saves binding _knn_family for each of its uses.
 CREATE OR REPLACE MACRO _knn_if_numeric(x, scaled) AS struct_extract(
     {scaled: scaled, kept: x},
-    list_transform(
-        [_knn_family(typeof(x))], lambda _knn_f: CASE WHEN _knn_kind(_knn_f) = 'numeric' THEN 'scaled' ELSE 'kept' END
-    )[1]
+    invoke(
+        lambda _knn_f: CASE WHEN _knn_kind(_knn_f) = 'numeric' THEN 'scaled' ELSE 'kept' END, _knn_family(typeof(x))
+    )
 );
 
 -- An untyped NULL under the name of a column.

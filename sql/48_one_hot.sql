@@ -8,19 +8,19 @@ CREATE OR REPLACE MACRO _knn_level_family(levels) AS _knn_family(regexp_replace(
 
 -- The levels as text, each once and in the order given. NULL is no level.
 CREATE OR REPLACE MACRO _knn_level_texts(levels) AS
-    list_transform(
-        [list_transform(try_cast(levels AS VARCHAR[]), lambda _knn_given:
-            CASE WHEN regexp_matches(typeof(levels), '^(DOUBLE|FLOAT|DECIMAL)')
-                THEN _knn_float_level(_knn_given::DOUBLE) ELSE _knn_given END
-        )],
+    invoke(
         lambda _knn_texts: list_filter(_knn_texts, lambda _knn_text, _knn_i:
             _knn_text IS NOT NULL AND list_position(_knn_texts, _knn_text) = _knn_i
+        ),
+        list_transform(try_cast(levels AS VARCHAR[]), lambda _knn_given:
+            CASE WHEN regexp_matches(typeof(levels), '^(DOUBLE|FLOAT|DECIMAL)')
+                THEN _knn_float_level(_knn_given::DOUBLE) ELSE _knn_given END
         )
-    )[1];
+    );
 
 -- `names`, with _2, _3 and so on after any that DuckDB would confuse with an earlier one, since it ignores case.
 CREATE OR REPLACE MACRO _knn_distinct_names(names) AS
-    list_transform([[names, list_transform(names, lambda _knn_n: lower(_knn_n))]], lambda _knn_both: CASE
+    invoke(lambda _knn_both: CASE
         WHEN list_unique(_knn_both[2]) = len(_knn_both[2]) THEN _knn_both[1]
         ELSE list_transform(_knn_both[1], lambda _knn_n, _knn_i: CASE
             WHEN list_position(_knn_both[2], lower(_knn_n)) = _knn_i THEN _knn_n
@@ -33,25 +33,25 @@ CREATE OR REPLACE MACRO _knn_distinct_names(names) AS
                 lambda _knn_offer: NOT list_contains(_knn_both[2], lower(_knn_offer))
             )[len(list_filter(_knn_both[2][:_knn_i - 1], lambda _knn_earlier: _knn_earlier = lower(_knn_n)))]
         END)
-    END)[1];
+    END, [names, list_transform(names, lambda _knn_n: lower(_knn_n))]);
 
 -- The SELECT list that turns `_knn_code`, the position of a row's level, into a column for each of `names`.
 CREATE OR REPLACE MACRO _knn_flag_columns(names) AS
     coalesce(array_to_string(list_transform(
-        list_transform([names], lambda _knn_wanted: _knn_distinct_names(_knn_wanted))[1],
+        invoke(lambda _knn_wanted: _knn_distinct_names(_knn_wanted), names),
         lambda _knn_column, _knn_nth:
             '(_knn_code = ' || _knn_nth || ')::TINYINT AS ' || _knn_quoted(replace(_knn_column, chr(0), ' '))
     ), ', '), '');
 
 -- A level's text in the type of the column `x`, or NULL if no value of that type equals it.
 CREATE OR REPLACE MACRO _knn_level_like(text, x, family) AS
-    CASE WHEN family NOT IN ('integer', 'float') THEN try(cast_to_type(text, x)) ELSE list_transform(
-        [_knn_parsed_level(text, 'float')],
+    CASE WHEN family NOT IN ('integer', 'float') THEN try(cast_to_type(text, x)) ELSE invoke(
         -- A cast rounds, and 1.5 must not match 2.
         lambda _knn_exact: CASE WHEN _knn_level(try(cast_to_type(_knn_exact, x))) = _knn_exact
             THEN try(cast_to_type(_knn_exact, x))
-        END
-    )[1] END;
+        END,
+        _knn_parsed_level(text, 'float')
+    ) END;
 
 -- Each row of `table_name` as `_knn_input`, with the value of the column `feature` as `_knn_value`.
 -- A spare column stands in for one that is absent, so that the query binds and the caller can name the mistake.
@@ -66,11 +66,11 @@ CREATE OR REPLACE MACRO _knn_with_value(table_name, feature) AS TABLE
 -- The problem with encoding the column `feature` of a _knn_schema, or NULL.
 CREATE OR REPLACE MACRO _knn_encodable_problem(argument, feature, schema) AS coalesce(
     _knn_unknown_problem(argument, [feature], schema.names),
-    list_transform([schema.types[list_position(_knn_lowered(schema.names), lower(feature))]], lambda _knn_type:
+    invoke(lambda _knn_type:
         CASE WHEN coalesce(_knn_family(_knn_type), 'embedding') = 'embedding' THEN
             'column ' || _knn_quoted(feature) || ' is ' || _knn_type || ', which has no levels; cast it to text'
-        END
-    )[1]
+        END, schema.types[list_position(_knn_lowered(schema.names), lower(feature))]
+    )
 );
 
 -- One row: the `levels` of a column in order, as a JSON list, for db.one_hot.
@@ -151,9 +151,7 @@ CREATE OR REPLACE MACRO knn_one_hot(data, feature, levels, prefix := '') AS TABL
         WHERE _knn_unless(
             coalesce(
                 _knn_encodable_problem('feature', feature::VARCHAR, own),
-                'the data already has a column '
-                    || _knn_quoted(list_filter(own.names, lambda _knn_own: _knn_among(_knn_own, added.names))[1])
-                    || '; rename the added columns with, say, prefix := ''knn_'''
+                _knn_clash_problem(own.names, added.names)
             ),
             true
         )

@@ -38,15 +38,15 @@ CREATE OR REPLACE MACRO _knn_mean_as_text(mean, type_name) AS
 
 -- The level that wins among `tallies`, a sorted list of {level, votes, distance, rows}, by the rule of any other vote.
 CREATE OR REPLACE MACRO _knn_winning_level(tallies, total) AS
-    list_transform(
-        [{
+    invoke(
+        lambda _knn_vote:
+            tallies[_knn_winner(_knn_vote.shares, list_max(_knn_vote.shares), _knn_vote.voters, _knn_vote.ballot)].level,
+        {
             shares: list_transform(tallies, lambda _knn_t: _knn_t.votes / total),
             voters: {labels: range(1, len(tallies) + 1), distances: _knn_field(tallies, 'distance')},
             ballot: {class_rows: _knn_field(tallies, 'rows')}
-        }],
-        lambda _knn_vote:
-            tallies[_knn_winner(_knn_vote.shares, list_max(_knn_vote.shares), _knn_vote.voters, _knn_vote.ballot)].level
-    )[1];
+        }
+    );
 
 -- For each `asker` of `found_name` and the `place` of each feature it lacks, its voters' `mean` or winning `level`.
 -- A tie can hold most of the donors, so the voters are read once, as they stream past.

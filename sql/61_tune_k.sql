@@ -17,13 +17,14 @@ CREATE OR REPLACE MACRO _knn_voters_at(step) AS {
 -- Step: gives the header the k that best predicts the sample's first rows, each from all other rows of `model`.
 CREATE OR REPLACE MACRO _knn_with_best_k(model, sample_name, header_name, scoring) AS TABLE
     WITH
+        _knn_trial_header AS (SELECT fitted.header, _knn_switch(true) AS extras FROM query_table(header_name) AS fitted),
         _knn_trial_rules AS MATERIALIZED (
             SELECT ballot.* REPLACE (least(list_max(_knn_tried_ks()), greatest(1, fitted.header.rows - 1)) AS k)
-            FROM _knn_ballot(model, header_name) AS ballot, query_table(header_name) AS fitted
+            FROM _knn_ballot(model, '_knn_trial_header') AS ballot, query_table(header_name) AS fitted
         ),
         _knn_trial_search AS MATERIALIZED (
             SELECT axes.*, rules.k, rules.mode, axes.space.rows > 1 AS leaves_one_out
-            FROM _knn_space(header_name) AS axes, _knn_trial_rules AS rules
+            FROM _knn_space('_knn_trial_header') AS axes, _knn_trial_rules AS rules
         ),
         _knn_trial_voters AS NOT MATERIALIZED (FROM _knn_electorate(model, '_knn_trial_rules')),
         _knn_trial_queries AS (

@@ -88,9 +88,9 @@ CREATE OR REPLACE MACRO knn_tune(
                         _knn_choice_problem(
                             'scoring', coalesce(scoring::VARCHAR, 'brier'), ['brier', 'error', 'rmse', 'mae']
                         ),
-                        _knn_options_problem(
-                            data, target, key, task, k, _knn_metric(metric, p, feature_weights), p, scale,
-                            _knn_weight_method(feature_weights), min_support, min_confidence, vote, balanced
+                        _knn_fit_problem(
+                            data, target, key, task, k, metric, p, scale, feature_weights, min_support, min_confidence,
+                            vote, balanced
                         )
                     ),
                     data

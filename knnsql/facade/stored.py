@@ -33,7 +33,7 @@ class StoredModel(Connected):
     @property
     def header(self) -> dict[str, Any]:
         """The options and fitted statistics, as ``docs/model-format.md`` describes them."""
-        [(header,)] = self._session.rows(*select_from("_knn_header", self._table))
+        [(header, _)] = self._session.rows(*select_from("_knn_header", self._table))
         return header
 
     def check(self) -> None:

@@ -360,6 +360,7 @@ def test_asking_wrongly(db):
     for ask, cause in [
         (lambda: model.predict(data.project("y")), 'no column "x"'),
         (lambda: model.predict(data.project("x, 1 AS Prediction")), 'already has a column "Prediction"'),
+        (lambda: model.predict(data.project("x, 2 AS a_prediction").filter("x % 4 = 2"), prefix="A_"), "a_pr"),
         (lambda: model.neighbors(k=21), "k is 21"),
         (lambda: model.neighbors(max_distance=-1), "max_distance is '-1'"),
         (lambda: db.fit(data).predict(data), "no target"),

@@ -138,7 +138,7 @@ SPACE = {
 REQUEST = {
     "connection": "test",
     "query": 1,
-    "digest": "",
+    "derivation": 0,
     "space": SPACE,
     "k": 1,
     "mode": "voters",
@@ -196,6 +196,7 @@ def test_malformed_rows_are_refused(compiled, rows, query):
     "call",
     [
         "_knn_begin_search(NULL)",
+        "_knn_identify_rows(-1, NULL)",
         "_knn_load_rows(NULL)",
         "_knn_find_voters(-1, 0, [1], [])",
         "_knn_find_voters(NULL, NULL, NULL, NULL)",

@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from knnsql.kernels.search.compiling import inlined, kernel
+from knnsql.kernels.search.lanes import prefetch
 from knnsql.kernels.search.points import Points
 from knnsql.kernels.search.space import Array
 from knnsql.kernels.threads import map_threads, spans
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+_AHEAD = 16
 
 
 class Crowds(NamedTuple):
@@ -95,6 +97,7 @@ def _find_first(bits: Array, codes: Array, hashes: Array, table: Array, first: A
     """Set ``first`` to the first row with each row's point, and count the rows that repeat one."""
     repeats, mask = 0, np.uint64(len(table) - 1)
     for row in range(len(hashes)):
+        prefetch(table, np.int64(hashes[min(row + _AHEAD, len(hashes) - 1)] & mask))
         place = hashes[row] & mask
         while True:
             other = table[place] - 1

@@ -131,6 +131,16 @@ def _retyped(vector: Any, element: Any) -> Any:
     return ir.VectorType(element, vector.type.count)
 
 
+def _bytewise(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Apply ``emit`` to the four bytes of each word."""
+
+    def on_words(builder: Any, *words: Any) -> Any:
+        bytes_ = (builder.bitcast(word, ir.VectorType(_I8, 4 * word.type.count)) for word in words)
+        return builder.bitcast(emit(builder, *bytes_), words[0].type)
+
+    return on_words
+
+
 add = _binary(lambda builder, a, b: builder.fadd(a, b))
 subtract = _binary(lambda builder, a, b: builder.fsub(a, b))
 multiply = _binary(lambda builder, a, b: builder.fmul(a, b))
@@ -147,6 +157,11 @@ add_integers = _binary(lambda builder, a, b: builder.add(a, b))
 subtract_integers = _binary(lambda builder, a, b: builder.sub(a, b))
 add_byte_products = _ternary(_four_byte_products)
 """Adds to each total the products of the four unsigned bytes of a word with the four signed bytes of another."""
+
+lesser_bytes = _binary(_bytewise(lambda builder, a, b: builder.select(builder.icmp_unsigned("<", a, b), a, b)))
+count_unequal_bytes = _ternary(
+    _bytewise(lambda builder, counts, a, b: builder.sub(counts, builder.sext(builder.icmp_unsigned("!=", a, b), a.type)))
+)
 
 to_floats = _unary(lambda builder, a: builder.sitofp(a, _retyped(a, _F32)), types.float32)
 to_integers = _unary(lambda builder, a: builder.fptosi(a, _retyped(a, _I32)), types.int32)

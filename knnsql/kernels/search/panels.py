@@ -36,6 +36,13 @@ class Boxes(NamedTuple):
     counts: Array
 
 
+class Blocks(NamedTuple):
+    """One level of boxes, each around this many ``panels`` of rows. A scan skips the blocks that are out of reach."""
+
+    boxes: Boxes
+    panels: int
+
+
 def panel_count(count: int) -> int:
     return -(-count // WIDTH)
 
@@ -56,24 +63,36 @@ def to_panels(rows: Array, order: Array, storage: Memory, threads: int) -> Array
     return panels
 
 
-def enclose(sketch: Array, order: Array, storage: Memory, threads: int) -> Boxes:
-    """The boxes over rows in tree order, in at least two levels."""
-    counts, corners = [len(order)], []
-    lows = highs = sketch
-    while len(counts) < 3 or counts[-1] > WIDTH:
-        counts.append(panel_count(counts[-1]))
-        lows, highs = _enclosing(lows, highs, order, threads)
-        order = np.arange(counts[-1], dtype=np.int32)
-        corners.append([to_panels(corner, order, Memory(), threads) for corner in (lows, highs)])
-    firsts = np.cumsum([0, 0, *(len(low) for low, _ in corners)])
-    shape = (firsts[-1], sketch.shape[1], WIDTH)
-    lows, highs = (np.concatenate(side, out=storage.empty(shape, np.float32)) for side in zip(*corners, strict=True))
-    return Boxes(lows, highs, firsts, np.array(counts))
+def enclose(sketch: Array, order: Array, block_panels: int, storage: Memory, threads: int) -> tuple[Boxes, Blocks]:
+    """The tree of boxes over rows in order, and their blocks."""
+    levels = [_enclosing(sketch, sketch, order, WIDTH, threads)]
+    while levels[-1].shape[1] > WIDTH:
+        levels.append(_enclosing(*levels[-1], _in_order(levels[-1][0]), WIDTH, threads))
+    blocks = _enclosing(*levels[0], _in_order(levels[0][0]), block_panels, threads)
+    return to_boxes(len(order), levels, storage), Blocks(to_boxes(len(order), [blocks], storage), block_panels)
 
 
-def _enclosing(lows: Array, highs: Array, order: Array, threads: int) -> Array:
-    corners = np.empty((2, panel_count(len(order)), lows.shape[1]), np.float32)
-    in_parts(lambda *span: _enclose(lows, highs, order, corners, *span), corners.shape[1], threads)
+def to_boxes(rows: int, levels: list[Array], storage: Memory) -> Boxes:
+    """Each level is the low corners of its boxes, and then the high ones."""
+    counts = [level.shape[1] for level in levels]
+    firsts = np.cumsum([0, 0, *map(panel_count, counts)])
+    lows, highs = (
+        np.concatenate(
+            [to_panels(level[side], _in_order(level[side]), Memory(), 1) for level in levels],
+            out=storage.empty((firsts[-1], levels[0].shape[2], WIDTH), np.float32),
+        )
+        for side in (0, 1)
+    )
+    return Boxes(lows, highs, firsts, np.array([rows, *counts]))
+
+
+def _in_order(rows: Array) -> Array:
+    return np.arange(len(rows), dtype=np.int32)
+
+
+def _enclosing(lows: Array, highs: Array, order: Array, size: int, threads: int) -> Array:
+    corners = np.empty((2, -(-len(order) // size), lows.shape[1]), np.float32)
+    in_parts(lambda *span: _enclose(lows, highs, order, size, corners, *span), corners.shape[1], threads)
     return corners
 
 
@@ -88,12 +107,12 @@ def _transpose(rows: Array, order: Array, panels: Array, start: int, stop: int) 
 
 
 @kernel
-def _enclose(lows: Array, highs: Array, order: Array, corners: Array, start: int, stop: int) -> None:
+def _enclose(lows: Array, highs: Array, order: Array, size: int, corners: Array, start: int, stop: int) -> None:
     for box in range(start, stop):
         low, high = corners[0, box], corners[1, box]
         for column in range(len(low)):
             low[column], high[column] = np.inf, -np.inf
-        for position in range(box * WIDTH, min((box + 1) * WIDTH, len(order))):
+        for position in range(box * size, min((box + 1) * size, len(order))):
             inner_low, inner_high = lows[order[position]], highs[order[position]]
             for column in range(len(low)):
                 low[column] = inner_low[column] if inner_low[column] < low[column] else low[column]

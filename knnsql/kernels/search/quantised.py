@@ -1,4 +1,4 @@
-"""The 8-bit sketch, for Euclidean scans: four coordinates to a word, and up to four times the speed of floats.
+"""The 8-bit sketch, for Euclidean and Manhattan scans: four columns to a word, and about four times the speed of floats.
 
 Rounding moves a point by a distance that is measured, so by the triangle inequality it adds to the slack.
 """
@@ -10,99 +10,148 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from knnsql.kernels.search import lanes
-from knnsql.kernels.search.compiling import kernel
+from knnsql.kernels.search.compiling import by_class, kernel
 from knnsql.kernels.search.lanes import WIDTH
-from knnsql.kernels.search.norms import Norm
+from knnsql.kernels.search.norms import Euclidean, Manhattan, Norm
 from knnsql.kernels.search.panels import Boxes, in_parts, to_panels
 from knnsql.kernels.search.sketch import Gauge
 from knnsql.kernels.search.space import Array
 from knnsql.kernels.search.storage import Memory
 
-MAX_COLUMNS = 32_000
-"""Up to here a sum of squared bytes fits in a word."""
+_MAX_NUMBERS = 32_000  # up to here a sum of squared bytes fits in a word
+_MAX_CODES = 4 * 255  # and a count of mismatches in each of a word's bytes
+_NO_CODE = 255  # a query's category that no row has
+_ONES = 0x01010101
 
 
 class Bytes(NamedTuple):
-    """Panels of words: a row's unsigned bytes, then its own part of any squared distance."""
+    """Panels of words: a row's numbers, its codes, and then its own part of any score.
+
+    ``unit`` is the score of one step in one column.
+    """
 
     words: Array
-    squared_step: float
+    unit: float
+
+
+def suits(norm: Norm, gauge: Gauge, boxes: Boxes) -> bool:
+    """Whether a sketch can be scanned as bytes. Mismatches are only counted, so they must all cost the same."""
+    return bool(
+        isinstance(norm, Euclidean | Manhattan)
+        and gauge.numbers <= _MAX_NUMBERS
+        and gauge.share < 0
+        and len(gauge.costs) <= _MAX_CODES
+        and (gauge.costs == gauge.costs[:1]).all()
+        and np.isfinite(gauge.costs).all()
+        and (boxes.highs[-1, gauge.numbers :] < _NO_CODE).all()
+    )
+
+
+@dataclass(frozen=True)
+class Grid:
+    """256 steps for each number, from its place in ``corner``."""
+
+    corner: Array
+    step: float
+    squares: bool
+
+    def place(self, sketch: Array, is_query: bool, threads: int) -> tuple[Array, Array]:
+        """The words of each row of a sketch, and how far it was moved."""
+        numbers = len(self.corner)
+        words = np.zeros((len(sketch), _words(numbers) + _words(sketch.shape[1] - numbers) + 1), np.int32)
+        bytes_, errors = words.view(np.uint8), np.empty(len(sketch))
+        in_parts(
+            lambda *span: _round(sketch, self.corner, self.step, self.squares, is_query, bytes_, words, errors, *span),
+            len(sketch),
+            threads,
+        )
+        return words, errors
 
 
 @dataclass(frozen=True)
 class Quantiser:
-    """A grid of 256 steps a column, the rows on it, and the farthest that it moved one of them."""
+    """A grid, the rows on it, and the farthest that it moved one of them."""
 
-    corner: Array
-    step: float
+    grid: Grid
     rows: Bytes
     error: float
 
     @classmethod
-    def fit(cls, sketch: Array, order: Array, boxes: Boxes, storage: Memory, threads: int) -> Self:
-        low, high = boxes.lows[-1].min(axis=1).astype(float), boxes.highs[-1].max(axis=1).astype(float)
-        step = max((high - low).max() / 255, 2.0**-40)
-        corner = ((low + high - 255 * step) / 2).astype(np.float32)
-        words, errors = _on_grid(sketch, corner, step, False, threads)
-        return cls(corner, step, Bytes(to_panels(words, order, storage, threads), step * step), errors.max())
+    def fit(
+        cls, norm: Norm, gauge: Gauge, sketch: Array, order: Array, boxes: Boxes, storage: Memory, threads: int
+    ) -> Self:
+        low = boxes.lows[-1, : gauge.numbers].min(axis=1).astype(float)
+        high = boxes.highs[-1, : gauge.numbers].max(axis=1).astype(float)
+        step = max((high - low).max(initial=0) / 255, 2.0**-40)
+        grid = Grid(((low + high - 255 * step) / 2).astype(np.float32), step, isinstance(norm, Euclidean))
+        words, errors = grid.place(sketch, False, threads)
+        return cls(grid, Bytes(to_panels(words, order, storage, threads), step**norm.p), errors.max())
 
     def queries(self, sketch: Array, slacks: Array) -> tuple[Array, Array]:
         """The words of sketched queries, and their wider slacks."""
-        words, errors = _on_grid(sketch, self.corner, self.step, True, 1)
+        words, errors = self.grid.place(sketch, True, 1)
         return words, slacks + errors + self.error
 
 
-def _on_grid(sketch: Array, corner: Array, step: float, signed: bool, threads: int) -> tuple[Array, Array]:
-    words, errors = np.zeros((len(sketch), -(-sketch.shape[1] // 4) + 1), np.int32), np.empty(len(sketch))
-    in_parts(
-        lambda *span: _round(sketch, corner, step, signed, words.view(np.uint8), words, errors, *span),
-        len(sketch),
-        threads,
-    )
-    return words, errors
+def _words(columns: int) -> int:
+    return -(-columns // 4)
 
 
 @kernel
 def _round(
-    sketch: Array,
-    corner: Array,
-    step: float,
-    signed: bool,
-    bytes_: Array,
-    words: Array,
-    errors: Array,
-    start: int,
-    stop: int,
-) -> None:
-    """A row's bytes x are stored as they are, and a query's q as q - 128. The last word holds an outer term of
+    sketch: Array, corner: Array, step: float, squares: bool, is_query: bool,
+    bytes_: Array, words: Array, errors: Array, start: int, stop: int,
+) -> None:  # fmt: skip
+    """The last word holds an outer term of one of these. For the first, a query's bytes are stored as q - 128.
 
-    |x - q|^2 = sum(x * (x - 256)) - 2 * sum(x * (q - 128)) + sum(q * q)
+    sum((x - q)^2) = sum(x * (x - 256)) - 2 * sum(x * (q - 128)) + sum(q * q)
+    sum(|x - q|)   = sum(x)             - 2 * sum(min(x, q))     + sum(q)
     """
-    flip, offset, per_step = (128, 0, 1 / step) if signed else (0, 256, 1 / step)
+    flip, offset, per_step = 128 * (squares and is_query), 256 * (not is_query), 1 / step
+    numbers = len(corner)
     for row in range(start, stop):
         values, out = sketch[row], bytes_[row]
         own, moved, farthest = 0, 0, 0
-        for column in range(len(values)):
+        for column in range(numbers):
             # Counted in 256ths of a step and rounded up, because sums of integers use vector instructions.
             fine: Any = np.int32(min(max((np.float64(values[column]) - corner[column]) * per_step * 256, -1e7), 1e7))
             level = min(max((fine + 128) >> 8, 0), 255)
             out[column] = level ^ flip
-            own += level * (level - offset)
+            own += level * (level - offset if squares else 1)
             miss = abs(fine - 256 * level) + 1
-            moved += miss * miss
+            moved += miss * (miss if squares else 1)
             farthest = max(farthest, miss)
+        for column in range(numbers, len(values)):
+            out[column + -numbers % 4] = values[column] if 0 <= values[column] < _NO_CODE else _NO_CODE
         words[row, -1] = own
-        errors[row] = math.sqrt(moved) / 256 * step if farthest < 9e6 else math.inf
+        errors[row] = (math.sqrt(moved) if squares else moved) / 256 * step if farthest < 9e6 else math.inf
+
+
+_with_inner_terms = by_class(
+    {
+        Euclidean: lambda norm, sums, row, query: lanes.add_byte_products(sums, row, query),
+        Manhattan: lambda norm, sums, row, query: lanes.add_byte_products(sums, lanes.lesser_bytes(row, query), _ONES),
+    }
+)
 
 
 def byte_scores(held: Bytes, panel: int, norm: Norm, gauge: Gauge, queries: Array, tile: tuple[int, ...]) -> Any:
-    """The squared distances on the grid between a panel of rows and each query of a tile."""
+    """The scores on the grid of a panel of rows, for each query of a tile."""
     columns = queries.shape[1]
-    first, last = panel * columns * WIDTH, columns - 1
-    products = lanes.zeros(queries, tile)
-    for column in range(last):
+    first, first_code, last = panel * columns * WIDTH, (gauge.numbers + 3) // 4, columns - 1
+    inner = lanes.zeros(queries, tile)
+    for column in range(first_code):
         row_words = lanes.load(held.words, first + column * WIDTH)
-        products = lanes.add_byte_products(products, row_words, lanes.spread(queries, tile, columns, column))
-    own = lanes.add_integers(lanes.load(held.words, first + last * WIDTH), lanes.spread(queries, tile, columns, last))
-    squares = lanes.subtract_integers(lanes.subtract_integers(own, products), products)
-    return lanes.multiply(lanes.to_floats(squares), held.squared_step)
+        inner = _with_inner_terms(norm, inner, row_words, lanes.spread(queries, tile, columns, column))
+    outer = lanes.add_integers(lanes.load(held.words, first + last * WIDTH), lanes.spread(queries, tile, columns, last))
+    steps = lanes.subtract_integers(lanes.subtract_integers(outer, inner), inner)
+    scores = lanes.multiply(lanes.to_floats(steps), held.unit)
+    if first_code == last:
+        return scores
+
+    counts = lanes.zeros(queries, tile)
+    for column in range(first_code, last):
+        row_words = lanes.load(held.words, first + column * WIDTH)
+        counts = lanes.count_unequal_bytes(counts, row_words, lanes.spread(queries, tile, columns, column))
+    mismatches = lanes.add_byte_products(lanes.zeros(queries, tile), counts, _ONES)
+    return lanes.multiply_add(lanes.to_floats(mismatches), gauge.costs[0], scores)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from knnsql.kernels.search import quantised
+from knnsql.kernels.search.cells import cell_order
 from knnsql.kernels.search.lanes import TILE, WIDTH
-from knnsql.kernels.search.norms import Euclidean
 from knnsql.kernels.search.panels import Rows, enclose, in_parts, to_panels
 from knnsql.kernels.search.points import Metric, Points
-from knnsql.kernels.search.scan import block_bounds, scan
+from knnsql.kernels.search.scan import box_bounds, scan
 from knnsql.kernels.search.shortlist import GAVE_UP, shortlists
 from knnsql.kernels.search.sketch import Sketcher
 from knnsql.kernels.search.space import Array
@@ -20,10 +20,11 @@ from knnsql.kernels.search.tree import tree_order
 from knnsql.kernels.search.walk import walk
 
 _NARROW = 6  # up to this many columns the tree always prunes
-_WIDE = 96  # from this many numbers only whole blocks are worth a box
-_BYTES_FROM = 12  # below this many numbers floats are as quick
+_WIDE = 96  # from this many numbers a tree is of no use
+_CELL_ROWS = 256
+_BYTES_FROM = 12  # below this many columns floats are as quick
 _PROBES = 16  # queries that are walked to see how well the tree prunes
-_TASK_CELLS = 1 << 32  # rows x columns x queries that a scan does in a fraction of a second
+_TASK_CELLS = 1 << 32  # rows x columns x queries that a scan of floats does in a fraction of a second
 
 
 class Shortlisted(NamedTuple):
@@ -44,20 +45,21 @@ class Sieve:
         sketch = self._sketch(distinct)
 
         wide = gauge.numbers >= _WIDE and bool(np.isfinite(gauge.costs).all())
-        mismatches = gauge.costs ** np.float32(1 / norm.p)
-        order = tree_order(sketch, gauge.numbers, mismatches, WIDTH * WIDTH if wide else WIDTH, threads)
-        self._boxes = enclose(sketch, order, storage, threads)
+        if wide:
+            order = cell_order(sketch, norm, gauge, _CELL_ROWS, threads)
+        else:
+            order = tree_order(sketch, gauge.numbers, gauge.costs ** np.float32(1 / norm.p), threads)
+        self._boxes, self._blocks = enclose(sketch, order, _CELL_ROWS // WIDTH if wide else WIDTH, storage, threads)
         self.order = storage.keep(order if len(distinct) == len(points.numbers) else distinct[order])
 
         self._walks = True if self._sketcher.columns <= _NARROW else False if wide else None
-        is_plain = isinstance(norm, Euclidean) and len(gauge.costs) == 0
-        self._bytes_pay = is_plain and _BYTES_FROM <= gauge.numbers <= quantised.MAX_COLUMNS
+        self._bytes_pay = self._sketcher.columns >= _BYTES_FROM and quantised.suits(norm, gauge, self._boxes)
         # Each form of the sketch is made when it is first needed, the likely one while the sketch is at hand.
         self._building = threading.Lock()
         self._floats: Rows | None = None
         self._bytes: quantised.Quantiser | None = None
         if wide and self._bytes_pay:
-            self._bytes = quantised.Quantiser.fit(sketch, order, self._boxes, storage, threads)
+            self._bytes = self._quantised(sketch, order)
         else:
             self._floats = Rows(to_panels(sketch, order, storage, threads))
 
@@ -70,7 +72,7 @@ class Sieve:
             # A scan reads a panel this many times faster than a walk does.
             advantage = 16 if self._bytes_pay else 4
             self._walks = (read / len(ends) - 8) * advantage < int(self._boxes.counts[1])
-        cells = len(self.order) * self._sketcher.columns
+        cells = len(self.order) * self._sketcher.columns // (4 if self._bytes_pay else 1) + 1
         return count if self._walks else min(max(_TASK_CELLS // cells, 4 * TILE), 512)
 
     def sift(self, queries: Points, span: tuple[int, int], k: int) -> Iterator[Shortlisted]:
@@ -99,12 +101,12 @@ class Sieve:
 
     def _scanned(self, asked: Array, sketch: Array, slacks: Array, k: int) -> Iterator[Shortlisted]:
         """Where too many rows are too close to call, floats are finer than bytes, and a walk has room for every tie."""
-        bounds = block_bounds(self._boxes, self._norm, self._gauge, sketch)
+        bounds = box_bounds(self._blocks.boxes, self._norm, self._gauge, sketch)
         for in_bytes in (True, False) if self._bytes_pay else (False,):
             rows = self._byte_rows().rows if in_bytes else self._float_rows()
             encoded = self._byte_rows().queries(sketch, slacks) if in_bytes else (sketch, slacks)
             lists = shortlists(len(asked), k, 4 * k + 128)
-            near = scan(rows, self._boxes.counts, self._norm, self._gauge, *encoded, bounds, lists)
+            near = scan(rows, self._blocks, self._norm, self._gauge, *encoded, bounds, lists)
             gave_up, longest = lists.sizes == GAVE_UP, max(lists.sizes.max(), 0)
             found = lists.positions[:, :longest][np.arange(longest) < lists.sizes[:, None]]
             yield Shortlisted(asked[~gave_up], found, np.concatenate([[0], lists.sizes[~gave_up].cumsum()]))
@@ -137,6 +139,9 @@ class Sieve:
     def _byte_rows(self) -> quantised.Quantiser:
         with self._building:
             if self._bytes is None:
-                sketch, order = self._sketch_in_order()
-                self._bytes = quantised.Quantiser.fit(sketch, order, self._boxes, self._storage, self._threads)
+                self._bytes = self._quantised(*self._sketch_in_order())
             return self._bytes
+
+    def _quantised(self, sketch: Array, order: Array) -> quantised.Quantiser:
+        grid = self._norm, self._gauge
+        return quantised.Quantiser.fit(*grid, sketch, order, self._boxes, self._storage, self._threads)

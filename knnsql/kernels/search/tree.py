@@ -14,14 +14,14 @@ from knnsql.kernels.threads import map_threads
 _ROW = (1 << 32) - 1  # a key is a coordinate's bits above the number of its row
 
 
-def tree_order(sketch: Array, numbers: int, mismatches: Array, leaf_rows: int, threads: int) -> Array:
+def tree_order(sketch: Array, numbers: int, mismatches: Array, threads: int) -> Array:
     """The rows of ``sketch`` in tree order. ``mismatches`` is the distance that each code's mismatch makes."""
     keys = np.arange(len(sketch), dtype=np.int64)
 
     def arrange(cell: tuple[int, int], largest: int) -> list[tuple[int, int]]:
         cells = np.empty((1024, 2), np.int64)
         spreads = np.empty(sketch.shape[1], np.float32)
-        left = _arrange(sketch, numbers, mismatches, keys, *cell, leaf_rows, largest, cells, spreads)
+        left = _arrange(sketch, numbers, mismatches, keys, *cell, largest, cells, spreads)
         return [(start, stop) for start, stop in cells[:left].tolist()]
 
     # Cells over this size are cut once a round, so that threads soon have one each.
@@ -35,7 +35,7 @@ def tree_order(sketch: Array, numbers: int, mismatches: Array, leaf_rows: int, t
 @kernel
 def _arrange(
     sketch: Array, numbers: int, mismatches: Array, keys: Array, start: int, stop: int,
-    leaf_rows: int, largest: int, cells: Array, spreads: Array,
+    largest: int, cells: Array, spreads: Array,
 ) -> int:  # fmt: skip
     """Arrange a cell fully or, if it is over ``largest`` rows, cut it once. Returns the count of ``cells`` left."""
     once, pending = stop - start > largest, 1
@@ -43,7 +43,7 @@ def _arrange(
     while pending > 0:
         pending -= 1
         start, stop = cells[pending, 0], cells[pending, 1]
-        if stop - start > leaf_rows:
+        if stop - start > WIDTH:
             cut = start + _cut(sketch, numbers, mismatches, keys[start:stop], spreads)
             cells[pending, 1], cells[pending + 1, 0], cells[pending + 1, 1] = cut, cut, stop
             pending += 2

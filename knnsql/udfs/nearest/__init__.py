@@ -1,4 +1,4 @@
-"""The UDFs behind the compiled ``_knn_search_rows``: begin a search, load its rows, find voters."""
+"""The UDFs behind the compiled ``_knn_search_rows``: begin a search, identify and load its rows, find voters."""
 
 from typing import Any
 
@@ -11,6 +11,12 @@ def begin_search(requests: Any) -> Any:
     from knnsql.udfs.nearest import searches
 
     return searches.begin(requests)
+
+
+def identify_rows(handles: Any, digests: Any) -> Any:
+    from knnsql.udfs.nearest import searches
+
+    return searches.identify(handles, digests)
 
 
 def load_rows(rows: Any) -> Any:
@@ -30,7 +36,8 @@ _ROWS = "STRUCT(handle BIGINT, row_id BIGINT, label DOUBLE, numbers DOUBLE[], ca
 _VOTERS = "STRUCT(distances DOUBLE[], labels DOUBLE[], shares DOUBLE[], variances DOUBLE[], row_ids BIGINT[])"
 
 UDFS = [
-    Udf("_knn_begin_search", begin_search, ("VARCHAR",), "STRUCT(handle BIGINT, is_loaded BIGINT)"),
+    Udf("_knn_begin_search", begin_search, ("VARCHAR",), "STRUCT(handle BIGINT, is_familiar BIGINT)"),
+    Udf("_knn_identify_rows", identify_rows, ("BIGINT", "VARCHAR"), "BIGINT"),
     Udf("_knn_load_rows", load_rows, (_ROWS,), "BIGINT"),
     Udf("_knn_find_voters", find_voters, ("BIGINT", "BIGINT", "DOUBLE[]", "VARCHAR[]"), _VOTERS),
 ]

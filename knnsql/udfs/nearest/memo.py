@@ -13,6 +13,9 @@ from typing import Any, Protocol
 _MOST_INDEXES = 4
 _MOST_BYTES = 256 << 20  # the latest index is remembered whatever its size
 
+Key = tuple[str, str | None]
+"""The kind of an index, and the digest of its rows once that is known."""
+
 
 class Remembered(Protocol):
     @property
@@ -30,7 +33,7 @@ _lock = threading.RLock()
 _handles = itertools.count(1)
 _searches: dict[int, Any] = {}
 _queries: dict[str, _Query] = {}
-_indexes: OrderedDict[str, tuple[str, Remembered]] = OrderedDict()
+_indexes: OrderedDict[Key, tuple[str, Remembered]] = OrderedDict()
 
 
 def hold(connection: str, query: int, search: object) -> int:
@@ -50,16 +53,23 @@ def held(handle: int) -> Any:
     return _searches.get(handle)
 
 
-def recall(digest: str) -> Any:
-    """The index that was remembered under ``digest``, or None."""
+def knows(kind: str) -> bool:
+    """Whether any index of this kind is remembered."""
     with _lock:
-        return _indexes[digest][1] if digest in _indexes else None
+        return any(known == kind for known, _ in list(_indexes))
 
 
-def remember(connection: str, digest: str, index: Remembered) -> None:
+def recall(key: Key) -> Any:
+    """The index that was remembered under ``key``, or None."""
     with _lock:
-        _indexes[digest] = connection, index
-        _indexes.move_to_end(digest)
+        return _indexes[key][1] if key in _indexes else None
+
+
+def remember(connection: str, key: Key, index: Remembered) -> None:
+    with _lock:
+        _indexes.pop((key[0], None), None)
+        _indexes[key] = connection, index
+        _indexes.move_to_end(key)
         while len(_indexes) > _MOST_INDEXES or (
             len(_indexes) > 1 and sum(kept.size for _, kept in list(_indexes.values())) > _MOST_BYTES
         ):
@@ -71,9 +81,9 @@ def forget(connection: str | None = None) -> None:
     with _lock:
         for name in [connection] if connection else list(_queries):
             _end_query(name)
-        for digest, (user, _) in list(_indexes.items()):
+        for key, (user, _) in list(_indexes.items()):
             if connection in (None, user):
-                _indexes.pop(digest, None)
+                _indexes.pop(key, None)
 
 
 def _end_query(connection: str) -> None:

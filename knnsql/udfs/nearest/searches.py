@@ -28,6 +28,11 @@ _LEAST_BUDGET = 1 << 16
 
 @dataclass
 class Search:
+    """``kind`` stands for all that shapes an index but its rows. ``training`` may give way to a remembered one."""
+
+    connection: str
+    kind: str
+    is_familiar: bool
     training: Training
     space_fields: dict[str, Any]
     k: int
@@ -48,9 +53,9 @@ class Search:
 
 
 def begin(requests: Any) -> Any:
-    """For each request, in JSON, a handle and whether its rows are already loaded."""
+    """For each request, in JSON, a handle and whether an index of its kind is remembered."""
     begun = np.array([_begin(request) for request in requests.to_pylist()], np.int64)
-    return pa.StructArray.from_arrays([arrays.from_numpy(column) for column in begun.T], ["handle", "is_loaded"])
+    return pa.StructArray.from_arrays([arrays.from_numpy(column) for column in begun.T], ["handle", "is_familiar"])
 
 
 def _begin(text: str) -> tuple[int, bool]:
@@ -63,22 +68,33 @@ def _begin(text: str) -> tuple[int, bool]:
         mode, threads = Mode[request["mode"].upper()], min(max(int(request["threads"]), 1), MOST_THREADS)
         # DuckDB keeps using its own share of the limit while the index is built.
         budget, folder = max(int(request["memory"]) // 2, _LEAST_BUDGET), _spill_folder(request["folder"])
-        digest = json.dumps([request["digest"], request["space"]])
+        kind = json.dumps([request["derivation"], request["space"]])
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         raise KnnSqlError(
             "the model is damaged: its axes cannot be searched; fit it again or restore a copy"
         ) from error
-    training = memo.recall(digest)
-    is_loaded = training is not None and training.is_loaded
-    training = training if is_loaded else Training(space, budget, folder)
-    memo.remember(connection, digest, training)
-    return memo.hold(connection, query, Search(training, request["space"], k, mode, threads)), is_loaded
+    training, is_familiar = Training(space, budget, folder), memo.knows(kind)
+    if not is_familiar:
+        # This frees the indexes that it displaces before its rows arrive.
+        memo.remember(connection, (kind, None), training)
+    search = Search(connection, kind, is_familiar, training, request["space"], k, mode, threads)
+    return memo.hold(connection, query, search), is_familiar
 
 
 def _spill_folder(temp_directory: str) -> str | None:
     """DuckDB makes its own folder only when it needs it, so ours may have to go beside it."""
     folder = Path(temp_directory).absolute()
     return str(folder if folder.is_dir() else folder.parent) if temp_directory else None
+
+
+def identify(handles: Any, digests: Any) -> Any:
+    """Tell a search the digest of its rows. Returns whether they are loaded, as a remembered index's are."""
+    search = _search(handles)
+    key = search.kind, digests[0].as_py()
+    if search.is_familiar and (known := memo.recall(key)) is not None and known.is_loaded:
+        search.training = known
+    memo.remember(search.connection, key, search.training)
+    return arrays.from_numpy(np.full(len(handles), search.training.is_loaded, np.int64))
 
 
 def load(rows: Any) -> Any:

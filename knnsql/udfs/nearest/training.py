@@ -43,11 +43,11 @@ class Training:
 
     def add(self, batch: Any) -> None:
         with self._lock:
-            self._batches.append(batch)
             self._received += len(batch)
-            self._waiting += len(batch)
             if self._received > self.space.rows:
-                raise MisfitRow
+                return  # SQL counts the rows too, and refuses with both numbers
+            self._batches.append(batch)
+            self._waiting += len(batch)
             if self.is_small or (self._waiting < self._batch_rows and self._received < self.space.rows):
                 return
             index, batches, self._batches, self._waiting = self.index(), self._batches, [], 0
