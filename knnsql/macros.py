@@ -7,7 +7,6 @@ from pathlib import Path
 _PACKAGE = Path(__file__).parent
 # A wheel carries sql/ inside the package; a checkout keeps it beside the package.
 _SQL = _PACKAGE / "sql" if (_PACKAGE / "sql").is_dir() else _PACKAGE.parent / "sql"
-_SEARCH_FILES = ("00_checks", "02_switches", "05_types", "10_distance", "20_model", "31_space", "32_distances", "32_nearest")
 
 
 def _join(paths: list[Path]) -> str:
@@ -20,9 +19,16 @@ def portable_script() -> str:
     return _join(sorted(_SQL.glob("*.sql")))
 
 
-def search_script() -> str:
-    """The plain SQL search, and no more than it needs."""
-    return _join([_SQL / f"{name}.sql" for name in _SEARCH_FILES])
+def script_for(macro: str) -> str:
+    """The statements that store one macro and those that it calls."""
+    _, *parts = re.split(r"^(CREATE OR REPLACE MACRO )(\w+)", portable_script(), flags=re.MULTILINE)
+    needed, kept = {macro}, []
+    # A macro comes after its callees, so one pass from the end finds them all.
+    for create, name, rest in reversed(list(zip(parts[::3], parts[1::3], parts[2::3], strict=True))):
+        if name in needed:
+            needed.update(re.findall(r"\b(_knn_\w+)\(", rest))
+            kept.append(create + name + rest)
+    return "".join(reversed(kept))
 
 
 @cache

@@ -13,7 +13,7 @@ from knnsql.errors import KnnSqlError
 from knnsql.session import Session
 from knnsql.udfs.definition import Udf
 from knnsql.udfs.nearest import memo
-from knnsql.udfs.registry import all_udfs
+from knnsql.udfs.registry import UDFS
 
 # UDFs belong to the whole database, so two threads registering at once would conflict.
 _registering = threading.Lock()
@@ -28,7 +28,7 @@ def register(con: DuckDBPyConnection) -> DuckDBPyConnection:
     """
     session = session_on(con)
     with _registering:
-        missing = [udf for udf in all_udfs() if not _exists(session, udf)]
+        missing = [udf for udf in UDFS if not _exists(session, udf)]
         if missing and session.in_transaction():
             # An open transaction cannot see what another connection creates.
             _create_udfs(con, missing)

@@ -128,8 +128,9 @@ CREATE OR REPLACE MACRO _knn_spelled_value(text) AS
     CASE WHEN _knn_spells_number(text) THEN _knn_parsed_code(text) ELSE _knn_parsed_boolean(text) END;
 
 -- A stored number as the user wrote it: a date where the column held dates.
-CREATE OR REPLACE MACRO _knn_readable(number, type_name) AS
-    CASE _knn_family(type_name)
+-- Finding the type's `family` takes longer than the rest, so callers do that once for all rows.
+CREATE OR REPLACE MACRO _knn_readable(number, type_name, family) AS
+    CASE family
         WHEN 'timestamp' THEN
             regexp_replace(try(make_timestamp((number * 1e6)::BIGINT))::VARCHAR, ' 00:00:00$', '')
         WHEN 'time' THEN (TIME '00:00' + to_seconds(number))::VARCHAR

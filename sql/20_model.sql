@@ -51,6 +51,9 @@ CREATE OR REPLACE MACRO _knn_model_table(model) AS TABLE
 CREATE OR REPLACE MACRO _knn_of_kind(features, kinds) AS
     list_filter(features, lambda _knn_f: list_contains(kinds, _knn_f.kind));
 
+-- One field of each struct in a list.
+CREATE OR REPLACE MACRO _knn_field(axes, field) AS list_transform(axes, lambda _knn_a: struct_extract(_knn_a, field));
+
 -- The length of each training row's `numbers` (kinds numeric and embedding) or `categories` (nominal and group).
 CREATE OR REPLACE MACRO _knn_width(header, kinds) AS
     coalesce(list_sum(list_transform(
@@ -88,7 +91,8 @@ CREATE OR REPLACE MACRO _knn_header(model) AS TABLE
             found.header.k BETWEEN 1 AND found.header.rows AND len(found.header.features) > 0
             AND found.header.axes IS NOT NULL AND found.header.classes IS NOT NULL AND found.header.metric IS NOT NULL
             AND coalesce(found.header.p, 1) >= 1 AND (
-                found.header.vote IN ('uniform', 'distance', 'softmax') OR (found.header.vote = 'bayes' AND found.has_extras)
+                found.header.vote IN ('uniform', 'distance', 'softmax')
+                OR (found.header.vote = 'bayes' AND found.has_extras)
             )
             AND len(list_filter(found.header.axes, lambda _knn_a:
                 _knn_is_sound(_knn_a, found.number_count, found.category_count, found.has_extras) IS NOT true

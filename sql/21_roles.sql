@@ -4,7 +4,7 @@ CREATE OR REPLACE MACRO _knn_max_dimensions() AS 16384;
 
 -- customer_id, customerId, CustomerID, id_cliente and the like, but not paid or grid.
 CREATE OR REPLACE MACRO _knn_named_like_an_id(name) AS regexp_matches(
-    name, '(^|[^' || _knn_letters() || '])[iI][dD]($|[^' || _knn_letters() || '])|[a-zß-ÿа-я]I[dD]$|^id[A-ZÀ-ÞА-Я]'
+    name, format('(^|[^{0}])[iI][dD]($|[^{0}])|[a-zß-ÿа-я]I[dD]$|^id[A-ZÀ-ÞА-Я]', _knn_letters())
 );
 
 -- The key column in lower case: `key`, or else id unless that is the target.

@@ -9,7 +9,8 @@ CREATE OR REPLACE MACRO _knn_kept_slots(layout_name, categories_name) AS TABLE
             list_contains(found.identifiers, found.numeric[_knn_s].position) IS NOT true
         ) AS number_slots,
         list_filter(found.category_slots, lambda _knn_s:
-            found.textual[_knn_s].kind <> 'numeric' AND NOT list_contains(found.identifiers, found.textual[_knn_s].position)
+            found.textual[_knn_s].kind <> 'numeric'
+            AND NOT list_contains(found.identifiers, found.textual[_knn_s].position)
         ) AS category_slots
     FROM (
         SELECT layout.*, list_transform(
@@ -94,7 +95,8 @@ CREATE OR REPLACE MACRO _knn_profile(
                     FROM query_table(census_name) AS census
                 ) AS counts,
                 query_table(layout_name) AS layout, query_table(kept_name) AS kept,
-                _knn_number_statistics(labelled_name, layout_name) AS numbers, query_table(categories_name) AS categories
+                _knn_number_statistics(labelled_name, layout_name) AS numbers,
+                query_table(categories_name) AS categories
         ),
         _knn_suspects AS (
             SELECT list_filter(range(1, len(summary.numeric) + 1), lambda _knn_s:

@@ -44,6 +44,16 @@ CREATE OR REPLACE MACRO _knn_given_weights(header_name, weights) AS TABLE
             ) AS listed
     ) AS known;
 
+-- One row: the `share` of the largest class in a _knn_contingency.
+CREATE OR REPLACE MACRO _knn_prior(cells_name) AS TABLE
+    SELECT max(classes.rows) / sum(classes.rows) AS share
+    FROM (SELECT sum(cells.rows) AS rows FROM query_table(cells_name) AS cells GROUP BY cells.class) AS classes;
+
+-- KNNBA's default thresholds. The gain is the part of the way from the prior to certainty that confidence must go.
+CREATE OR REPLACE MACRO _knn_default_support() AS 0.05;
+CREATE OR REPLACE MACRO _knn_default_gain() AS 0.1;
+CREATE OR REPLACE MACRO _knn_confidence(prior, gain) AS prior + gain * (1 - prior);
+
 -- KNNBA: 1 / (1 - S), where S is the highest support among the feature's items that meet both thresholds.
 -- Thresholds are inclusive, so a share that equals one must not lose to rounding.
 CREATE OR REPLACE MACRO _knn_knnba(cells_name, min_support, min_confidence) AS TABLE
@@ -51,13 +61,10 @@ CREATE OR REPLACE MACRO _knn_knnba(cells_name, min_support, min_confidence) AS T
         items.feature,
         coalesce(1 / (1 - max(items.support) FILTER (
             items.support < 1
-            AND items.support >= coalesce(min_support, 0.05) - 1e-12
-            AND items.confidence >= coalesce(min_confidence, prior.share + 0.1 * (1 - prior.share)) - 1e-12
+            AND items.support >= coalesce(min_support, _knn_default_support()) - 1e-12
+            AND items.confidence >= coalesce(min_confidence, _knn_confidence(prior.share, _knn_default_gain())) - 1e-12
         )), 0) AS weight
-    FROM _knn_first_pass(cells_name) AS items, (
-        SELECT max(classes.rows) / sum(classes.rows) AS share
-        FROM (SELECT sum(cells.rows) AS rows FROM query_table(cells_name) AS cells GROUP BY cells.class) AS classes
-    ) AS prior
+    FROM _knn_first_pass(cells_name) AS items, _knn_prior(cells_name) AS prior
     GROUP BY items.feature;
 
 -- `mutual_info` in nats and `chi2` (chi-squared over N) of each feature's items with the class.

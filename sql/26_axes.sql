@@ -141,47 +141,8 @@ CREATE OR REPLACE MACRO _knn_centred(numbers, inputs) AS
         _knn_scaled(coalesce(numbers[_knn_a.slot], _knn_a.fill), _knn_a.fill, _knn_a.radius)
     );
 
--- Rows of a matrix L for which |L z|^2 is z' C+ z. With Python, compiled/26_axes.sql replaces this.
-CREATE OR REPLACE MACRO _knn_whitening(covariance, radii) AS
-    _knn_fail('metric ''mahalanobis'' needs Python to fit; use knnsql.connect or knnsql.register')::DOUBLE[][];
-
--- Step, for Mahalanobis: turns the number axes into inputs of blends whose plain distance is the wanted one.
+-- Step, for Mahalanobis. With Python, compiled/26_axes.sql replaces this.
 CREATE OR REPLACE MACRO _knn_whitened(rows_name, header_name) AS TABLE
-    WITH
-        _knn_inputs AS MATERIALIZED (
-            SELECT _knn_of_kind(fitted.header.axes, ['number']) AS axes, fitted.header.rows
-            FROM query_table(header_name) AS fitted
-        ),
-        _knn_products AS (
-            SELECT pairs.cell, fsum(pairs.product) AS total
-            FROM (
-                SELECT
-                    unnest(flatten(list_transform(centred.z, lambda _knn_a, _knn_i:
-                        list_transform(centred.z[:_knn_i], lambda _knn_b: _knn_a * _knn_b)
-                    ))) AS product,
-                    unnest(centred.cells) AS cell
-                FROM (
-                    SELECT
-                        _knn_centred(training.numbers, inputs.axes) AS z,
-                        range(len(inputs.axes) * (len(inputs.axes) + 1) // 2) AS cells
-                    FROM query_table(rows_name) AS training, _knn_inputs AS inputs
-                ) AS centred
-            ) AS pairs
-            GROUP BY pairs.cell
-        )
-    SELECT struct_update(fitted.header, axes :=
-        list_transform(fitted.header.axes, lambda _knn_a: struct_update(
-            _knn_a, kind := CASE WHEN _knn_a.kind = 'number' THEN 'input' ELSE _knn_a.kind END
-        ))
-        || list_transform(
-            _knn_whitening(
-                (
-                    SELECT coalesce(list(products.total / (inputs.rows - 1) ORDER BY products.cell ASC), [])
-                    FROM _knn_products AS products, _knn_inputs AS inputs
-                ),
-                list_transform(_knn_of_kind(fitted.header.axes, ['number']), lambda _knn_a: _knn_a.radius)
-            ),
-            lambda _knn_row: _knn_axis(NULL, 'blend', NULL, 1, loadings := _knn_row)
-        )
-    ) AS header
-    FROM query_table(header_name) AS fitted;
+    FROM query_table(_knn_unless(
+        'metric ''mahalanobis'' needs Python to fit; use knnsql.connect or knnsql.register', header_name
+    ));

@@ -38,7 +38,8 @@ CREATE OR REPLACE MACRO _knn_options_problem(
             'feature_weights ' || _knn_shown(method) || ' needs a target; give target := ''<column>'''
         WHEN target IS NULL AND task IS NOT NULL THEN 'task needs a target; give target := ''<column>'''
         WHEN method <> 'knnba' AND (min_support IS NOT NULL OR min_confidence IS NOT NULL) THEN
-            'min_support and min_confidence are thresholds of feature_weights := ''knnba''; give that too, or leave them out'
+            'min_support and min_confidence are thresholds of feature_weights := ''knnba''; '
+            || 'give that too, or leave them out'
     END
 );
 

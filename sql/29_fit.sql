@@ -45,7 +45,8 @@ CREATE OR REPLACE MACRO knn_fit(
     WITH
         _knn_data AS NOT MATERIALIZED (FROM query_table(_knn_unless(
             _knn_fit_problem(
-                data, target, key, task, k, metric, p, scale, feature_weights, min_support, min_confidence, vote, balanced
+                data, target, key, task, k, metric, p, scale, feature_weights, min_support, min_confidence, vote,
+                balanced
             ),
             data
         ))),
@@ -119,9 +120,9 @@ CREATE OR REPLACE MACRO knn_fit(
                     (SELECT may_count_rows FROM _knn_needs), '_knn_all', '_knn_labelled', '_knn_census', '_knn_slots',
                     '_knn_of_categories', '_knn_kept'
                 )),
-                _knn_checked AS MATERIALIZED (
-                    FROM _knn_plain_header('_knn_options', '_knn_fit_plan', '_knn_profiled', '_knn_census', target, task)
-                )
+                _knn_checked AS MATERIALIZED (FROM _knn_plain_header(
+                    '_knn_options', '_knn_fit_plan', '_knn_profiled', '_knn_census', target, task
+                ))
             FROM _knn_fitted(
                 '_knn_rows', '_knn_checked', _knn_metric(metric, p, feature_weights), coalesce(scale, 'minmax'),
                 feature_weights, vote

@@ -3,9 +3,6 @@
 -- Distances within this relative difference are tied.
 CREATE OR REPLACE MACRO _knn_tie_tolerance() AS 1e-9;
 
--- One field of each struct in a list.
-CREATE OR REPLACE MACRO _knn_field(axes, field) AS list_transform(axes, lambda _knn_a: struct_extract(_knn_a, field));
-
 -- Two one-hot levels differ in two places, except where the metric does not add places up.
 CREATE OR REPLACE MACRO _knn_mismatch_cost(weight, metric) AS
     CASE WHEN metric IN ('chebyshev', 'hamming') THEN weight ELSE 2 * weight END;
@@ -44,6 +41,8 @@ CREATE OR REPLACE MACRO _knn_space(header_name) AS TABLE
         sorted.derived,
         _knn_of_kind(sorted.header.axes, ['input']) AS inputs,
         sorted.coded,
+        -- The feature that each of _knn_terms comes from.
+        _knn_field(sorted.plain || sorted.derived || sorted.nominal || sorted.coded, 'feature') AS owners,
         false AS answers_blanks,
         -- The features that a row may have: groups are not among them.
         _knn_field(_knn_of_kind(sorted.header.features, ['nominal']), 'slot') AS nominal_slots

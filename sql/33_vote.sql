@@ -127,8 +127,9 @@ CREATE OR REPLACE MACRO _knn_weighed_votes(model, found_name, ballot_name) AS TA
                 found.voters.shares[_knn_i] * CASE WHEN _knn_d = 0 THEN 1 ELSE found.voters.distances[1] / _knn_d END
             )
             WHEN 'softmax' THEN list_transform(found.voters.distances, lambda _knn_d, _knn_i:
-                found.voters.shares[_knn_i]
-                    * exp(_knn_term(found.voters.distances[1], 1, found.ballot.p) - _knn_term(_knn_d, 1, found.ballot.p))
+                found.voters.shares[_knn_i] * exp(
+                    _knn_term(found.voters.distances[1], 1, found.ballot.p) - _knn_term(_knn_d, 1, found.ballot.p)
+                )
             )
             ELSE found.bayes_weights
         END AS weights

@@ -21,7 +21,9 @@ CREATE OR REPLACE MACRO _knn_prediction
     (task, voted, rules) AS {
         prediction: rules.classes[voted.winner],
         probability: voted.probabilities[voted.winner],
-        probabilities: CASE WHEN voted.winner IS NOT NULL THEN _knn_class_map(rules, voted.probabilities, voted.winner) END
+        probabilities: CASE WHEN voted.winner IS NOT NULL
+            THEN _knn_class_map(rules, voted.probabilities, voted.winner)
+        END
     };
 
 -- Every column of `data`, plus prediction, probability and probabilities (classes) or prediction and spread (amounts).
@@ -56,21 +58,19 @@ COMMENT ON MACRO TABLE knn_predict IS
     'Every column of data plus prediction, with probability and probabilities for classes or spread for amounts. '
     'Without data, each training row is predicted from the others.';
 
--- The training rows with a `label` that sorts like their key. Integers serve as they are; other keys are ranked.
-CREATE OR REPLACE MACRO _knn_keyed_rows(model) AS TABLE
-    WITH _knn_key_type AS MATERIALIZED (
-        SELECT
-            _knn_family(typeof(any_value(training.key))) = 'integer'
-                AND coalesce(max(abs(_knn_number(training.key))) < 9e15, true) AS is_exact
-        FROM _knn_training_rows(model) AS training
-    )
-    SELECT training.row_id, coalesce(_knn_number(training.key), 9e15) AS label, training.numbers, training.categories
-    FROM _knn_training_rows(model) AS training, _knn_key_type AS keys
-    WHERE keys.is_exact
-    UNION ALL
-    SELECT training.row_id, rank() OVER (ORDER BY training.key ASC NULLS LAST), training.numbers, training.categories
-    FROM _knn_training_rows(model) AS training, _knn_key_type AS keys
-    WHERE keys.is_exact IS NOT true;
+-- One row: the `ranks` of the training rows' keys, by row_id. NULL if they are integers that a DOUBLE holds.
+CREATE OR REPLACE MACRO _knn_key_ranks(model) AS TABLE
+    SELECT list(ranked.place ORDER BY ranked.row_id ASC) AS ranks
+    FROM (
+        SELECT training.row_id, rank() OVER (ORDER BY training.key ASC NULLS LAST) AS place
+        FROM _knn_training_rows(model) AS training, (
+            SELECT
+                _knn_family(typeof(any_value(training.key))) = 'integer'
+                    AND coalesce(max(abs(_knn_number(training.key))) < 9e15, true) AS is_exact
+            FROM _knn_training_rows(model) AS training
+        ) AS keys
+        WHERE keys.is_exact IS NOT true
+    ) AS ranked;
 
 -- Each row of `data`, or each training row, with its `k` nearest as `voters`. `k` defaults to the model's.
 CREATE OR REPLACE MACRO _knn_k_nearest(model, data, header_name, k) AS TABLE
@@ -81,7 +81,19 @@ CREATE OR REPLACE MACRO _knn_k_nearest(model, data, header_name, k) AS TABLE
                 data IS NULL AS leaves_one_out
             FROM _knn_space(header_name) AS axes, query_table(header_name) AS fitted
         ),
-        _knn_training AS NOT MATERIALIZED (FROM _knn_keyed_rows(model)),
+        _knn_ranks AS MATERIALIZED (FROM _knn_key_ranks(model)),
+        -- Ties go to the smaller label, so it must sort like the key.
+        _knn_training AS NOT MATERIALIZED (
+            SELECT
+                training.row_id,
+                CASE WHEN keys.ranks IS NULL
+                    THEN coalesce(_knn_number(training.key), 9e15)
+                    ELSE keys.ranks[training.row_id]
+                END AS label,
+                training.numbers,
+                training.categories
+            FROM _knn_training_rows(model) AS training, _knn_ranks AS keys
+        ),
         _knn_questions AS (FROM _knn_queries(model, data, header_name))
     FROM _knn_nearest('_knn_training', '_knn_questions', '_knn_search');
 

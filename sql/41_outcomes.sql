@@ -72,8 +72,8 @@ CREATE OR REPLACE MACRO _knn_cases(model, data, header_name, ballot_name) AS TAB
 CREATE OR REPLACE MACRO _knn_fair_header(model, data) AS TABLE
     SELECT _knn_unless(
         CASE WHEN data IS NULL AND fitted.header.learned THEN
-            'the model''s weights or options were learned from the targets of its training rows, so scores on those rows '
-            || 'would flatter it; give data that it has not seen, or use cross_validate'
+            'the model''s weights or options were learned from the targets of its training rows, so scores on those '
+            || 'rows would flatter it; give data that it has not seen, or use cross_validate'
         END,
         fitted.header
     ) AS header, fitted.extras

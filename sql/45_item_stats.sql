@@ -30,7 +30,8 @@ CREATE OR REPLACE MACRO knn_item_stats(
         ),
         _knn_stats_features AS (
             SELECT listed.feature.name, listed.feature.kind = 'numeric' AS is_binned, list_transform(
-                listed.feature.cuts, lambda _knn_cut: _knn_readable(_knn_cut, listed.feature.type)
+                listed.feature.cuts,
+                lambda _knn_cut: _knn_readable(_knn_cut, listed.feature.type, _knn_family(listed.feature.type))
             ) AS cuts
             FROM (SELECT unnest(_knn_itemised(fitted.header)) AS feature FROM _knn_stats_header AS fitted) AS listed
         )

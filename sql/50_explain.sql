@@ -5,24 +5,19 @@
 CREATE OR REPLACE MACRO _knn_legend(header_name) AS TABLE
     SELECT
         axes.*,
-        listed.header.metric IN ('euclidean', 'manhattan', 'minkowski', 'hamming') AS add_up,
-        list_transform(_knn_of_kind(listed.header.features, ['numeric', 'nominal', 'embedding']), lambda _knn_f: {
-            name: _knn_f.name, type: _knn_f.type, kind: _knn_f.kind, slot: _knn_f.slot, width: _knn_f.width,
-            terms: list_filter(range(1, len(listed.owners) + 1), lambda _knn_t: listed.owners[_knn_t] = _knn_f.name)
+        fitted.header.metric IN ('euclidean', 'manhattan', 'minkowski', 'hamming') AS add_up,
+        list_transform(_knn_of_kind(fitted.header.features, ['numeric', 'nominal', 'embedding']), lambda _knn_f: {
+            name: _knn_f.name, type: _knn_f.type, family: _knn_family(_knn_f.type), kind: _knn_f.kind,
+            slot: _knn_f.slot, width: _knn_f.width,
+            terms: list_filter(range(1, len(axes.owners) + 1), lambda _knn_t: axes.owners[_knn_t] = _knn_f.name)
         }) AS features
-    FROM _knn_space(header_name) AS axes, (
-        SELECT fitted.header, _knn_field(flatten(list_transform(
-            [['number'], ['curve', 'lookup', 'blend'], ['mismatch'], ['code']],
-            lambda _knn_kinds: _knn_of_kind(fitted.header.axes, _knn_kinds)
-        )), 'feature') AS owners
-        FROM query_table(header_name) AS fitted
-    ) AS listed;
+    FROM _knn_space(header_name) AS axes, query_table(header_name) AS fitted;
 
 -- A row's value of a feature as text, in the units that it came in. An embedding shows its first four numbers.
 CREATE OR REPLACE MACRO _knn_value_shown(feature, numbers, categories) AS
     CASE
         WHEN feature.kind = 'nominal' THEN categories[feature.slot]
-        WHEN feature.kind = 'numeric' THEN _knn_readable(numbers[feature.slot], feature.type)
+        WHEN feature.kind = 'numeric' THEN _knn_readable(numbers[feature.slot], feature.type, feature.family)
         WHEN numbers[feature.slot] IS NOT NULL THEN
             '[' || array_to_string(numbers[feature.slot:feature.slot + least(feature.width, 4) - 1]::FLOAT[], ', ')
             || CASE WHEN feature.width > 4 THEN ', ...]' ELSE ']' END
@@ -85,25 +80,29 @@ CREATE OR REPLACE MACRO knn_explain(model, data := NULL, prefix := '') AS TABLE
                 coalesce(voted.voters.row_ids, [NULL]) AS row_ids, voted.voters.distances, voted.vote_shares
             FROM _knn_voted(model, '_knn_answers', '_knn_rules') AS voted
         ),
-        _knn_voter_rows AS (
+        _knn_voter_rows AS MATERIALIZED (
             FROM _knn_training_rows(model) AS training
             WHERE training.row_id IN (SELECT unnest(decided.row_ids) FROM _knn_decided AS decided)
         ),
-        _knn_compared AS (
-            SELECT
-                vote.* EXCLUDE (row_id, "at"),
-                CASE WHEN vote.row_id IS NOT NULL THEN row_number() OVER (
-                    PARTITION BY vote.nth ORDER BY vote.distance ASC, voter.key ASC NULLS LAST, vote.row_id ASC
-                ) END AS place,
-                voter.key, voter.target, voter.shown AS neighbor_shown,
-                _knn_terms(voter.at, vote.at, legend.space) AS terms
+        -- Ranked before anything bulky is joined to them.
+        _knn_votes AS (
+            SELECT vote.*, CASE WHEN vote.row_id IS NOT NULL THEN row_number() OVER (
+                PARTITION BY vote.nth ORDER BY vote.distance ASC, voter.key ASC NULLS LAST, vote.row_id ASC
+            ) END AS place
             FROM (
                 SELECT
-                    asker.nth, asker.input, asker.at, asker.shown,
-                    unnest(asker.row_ids) AS row_id, unnest(asker.distances) AS distance,
-                    unnest(asker.vote_shares) AS vote_share
-                FROM _knn_portrayed('_knn_decided', '_knn_key') AS asker
+                    decided.nth, unnest(decided.row_ids) AS row_id, unnest(decided.distances) AS distance,
+                    unnest(decided.vote_shares) AS vote_share
+                FROM _knn_decided AS decided
             ) AS vote
+            LEFT JOIN _knn_voter_rows AS voter ON voter.row_id = vote.row_id
+        ),
+        _knn_compared AS (
+            SELECT
+                vote.* EXCLUDE (row_id), asker.input, asker.shown, voter.key, voter.target,
+                voter.shown AS neighbor_shown, _knn_terms(voter.at, asker.at, legend.space) AS terms
+            FROM _knn_votes AS vote
+            JOIN _knn_portrayed('_knn_decided', '_knn_key') AS asker ON asker.nth = vote.nth
             LEFT JOIN _knn_portrayed('_knn_voter_rows', '_knn_key') AS voter ON voter.row_id = vote.row_id
             CROSS JOIN _knn_key AS legend
         ),

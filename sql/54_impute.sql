@@ -6,7 +6,7 @@ CREATE OR REPLACE MACRO _knn_fillable(header) AS
         list_filter(_knn_of_kind(header.features, ['numeric', 'nominal']), lambda _knn_f: _knn_f.missing < header.rows),
         lambda _knn_f: {
             name: _knn_f.name, type: _knn_f.type, slot: _knn_f.slot, is_number: _knn_f.kind = 'numeric',
-            missing: _knn_f.missing,
+            family: _knn_family(_knn_f.type), missing: _knn_f.missing,
             place: _knn_f.slot
                 + CASE WHEN _knn_f.kind = 'nominal' THEN _knn_width(header, ['numeric', 'embedding']) ELSE 0 END
         }
@@ -28,19 +28,21 @@ CREATE OR REPLACE MACRO _knn_donor_space(space, count) AS struct_update(
 
 -- A mean as text that reads back as `type_name`, rounded to a whole number or day where the type has no finer values.
 -- The inner rounding keeps an exact half from falling on either side by the order of a sum.
-CREATE OR REPLACE MACRO _knn_mean_as_text(mean, type_name) AS
+CREATE OR REPLACE MACRO _knn_mean_as_text(mean, type_name, family) AS
     CASE
-        WHEN _knn_family(type_name) = 'float' THEN mean::VARCHAR
-        WHEN _knn_family(type_name) = 'integer' THEN printf('%.0f', round(round(mean, 9)) + 0)
-        WHEN type_name = 'DATE' THEN _knn_readable(round(round(mean / 86400, 9)) * 86400, type_name)
-        ELSE _knn_readable(mean, type_name)
+        WHEN family = 'float' THEN mean::VARCHAR
+        WHEN family = 'integer' THEN printf('%.0f', round(round(mean, 9)) + 0)
+        ELSE _knn_readable(
+            CASE WHEN type_name = 'DATE' THEN round(round(mean / 86400, 9)) * 86400 ELSE mean END, type_name, family
+        )
     END;
 
 -- The level that wins among `tallies`, a sorted list of {level, votes, distance, rows}, by the rule of any other vote.
 CREATE OR REPLACE MACRO _knn_winning_level(tallies, total) AS
     invoke(
-        lambda _knn_vote:
-            tallies[_knn_winner(_knn_vote.shares, list_max(_knn_vote.shares), _knn_vote.voters, _knn_vote.ballot)].level,
+        lambda _knn_vote: tallies[
+            _knn_winner(_knn_vote.shares, list_max(_knn_vote.shares), _knn_vote.voters, _knn_vote.ballot)
+        ].level,
         {
             shares: list_transform(tallies, lambda _knn_t: _knn_t.votes / total),
             voters: {labels: range(1, len(tallies) + 1), distances: _knn_field(tallies, 'distance')},
@@ -215,7 +217,9 @@ CREATE OR REPLACE MACRO knn_impute(
             FROM _knn_alike_rows AS alike JOIN (
                 SELECT filling.asker, map(
                     list(lower(known.feature.name)),
-                    list(coalesce(filling.level, _knn_mean_as_text(filling.mean, known.feature.type)))
+                    list(coalesce(
+                        filling.level, _knn_mean_as_text(filling.mean, known.feature.type, known.feature.family)
+                    ))
                 ) AS texts
                 FROM _knn_fillings('_knn_donor_rows', '_knn_answers') AS filling
                 JOIN (SELECT unnest(survey.fillable) AS feature FROM _knn_survey AS survey) AS known

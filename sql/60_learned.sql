@@ -72,7 +72,8 @@ CREATE OR REPLACE MACRO _knn_learning_sample(rows_name, header_name) AS TABLE
 
 -- The chosen header, as JSON. With Python, compiled/60_learned.sql replaces this.
 CREATE OR REPLACE MACRO _knn_choice(request, numbers, categories, labels) AS _knn_fail(
-    'knn_tune, like the feature_weights ''learned'' and ''waknn'', needs Python to fit; use knnsql.connect or knnsql.register'
+    'knn_tune, like the feature_weights ''learned'' and ''waknn'', needs Python to fit; '
+    || 'use knnsql.connect or knnsql.register'
 )::VARCHAR;
 
 -- One row: the `header` with the best of what `request_name` leaves open. That table has one row, with the fields

@@ -11,17 +11,12 @@ CREATE OR REPLACE MACRO _knn_knnba_weightings(cells_name, header_name) AS TABLE
     WITH _knn_grid AS (
         SELECT min((supports.place, gains.place)) AS place,
             coalesce(fitted.header.min_support, supports.share) AS support,
-            coalesce(fitted.header.min_confidence, prior.share + gains.share * (1 - prior.share)) AS confidence
+            coalesce(fitted.header.min_confidence, _knn_confidence(prior.share, gains.share)) AS confidence
         FROM
             query_table(header_name) AS fitted,
-            unnest([0.05, 0.01, 0.15]::DOUBLE[]) WITH ORDINALITY AS supports(share, place),
-            unnest([0.1, 0, 0.25, 0.5]::DOUBLE[]) WITH ORDINALITY AS gains(share, place),
-            (
-                SELECT max(classes.rows) / sum(classes.rows) AS share
-                FROM (
-                    SELECT sum(cells.rows) AS rows FROM query_table(cells_name) AS cells GROUP BY cells.class
-                ) AS classes
-            ) AS prior
+            unnest([_knn_default_support(), 0.01, 0.15]::DOUBLE[]) WITH ORDINALITY AS supports(share, place),
+            unnest([_knn_default_gain(), 0, 0.25, 0.5]::DOUBLE[]) WITH ORDINALITY AS gains(share, place),
+            _knn_prior(cells_name) AS prior
         GROUP BY ALL
     )
     SELECT

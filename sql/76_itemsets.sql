@@ -29,6 +29,9 @@ WITH _apriori_fewer AS NOT MATERIALIZED (
 SELECT _apriori_decoded(s.codes, c.items) AS itemset, s.count, s.count::DOUBLE / c.baskets AS support
 FROM query_table(if(kind = 'frequent', counted, '_apriori_fewer')) AS s, query_table(census) AS c;
 
+-- The `max_len` in force.
+CREATE OR REPLACE MACRO _apriori_longest(max_len) AS coalesce(max_len::BIGINT, 1000000000);
+
 -- The sets of items that occur together in at least `min_support` of the baskets, or `min_count` of them.
 --   support = count / baskets
 -- Gives itemset (a sorted list), count and support: shortest first, then commonest first, then by item.
@@ -51,7 +54,7 @@ WITH
     _apriori_the_census AS MATERIALIZED (FROM _apriori_census('_apriori_the_lines', min_support, min_count)),
     _apriori_the_itemsets AS NOT MATERIALIZED (
         FROM _apriori_frequent(
-            '_apriori_the_lines', '_apriori_the_census', coalesce(max_len::BIGINT, 1000000000),
+            '_apriori_the_lines', '_apriori_the_census', _apriori_longest(max_len),
             if(kind = 'frequent', max_results::BIGINT, _apriori_working_limit(max_results))
         )
     )

@@ -99,7 +99,7 @@ WITH
     _apriori_the_census AS MATERIALIZED (FROM _apriori_census('_apriori_the_lines', min_support, min_count)),
     _apriori_the_itemsets AS NOT MATERIALIZED (
         FROM _apriori_frequent(
-            '_apriori_the_lines', '_apriori_the_census', coalesce(max_len::BIGINT, 1000000000),
+            '_apriori_the_lines', '_apriori_the_census', _apriori_longest(max_len),
             _apriori_working_limit(max_results)
         )
     )

@@ -7,7 +7,7 @@ import duckdb
 import pytest
 
 import knnsql
-from knnsql.udfs.registry import all_udfs
+from knnsql.udfs.registry import UDFS
 
 OFFLINE = {"autoinstall_known_extensions": False}
 JOB = """
@@ -18,7 +18,7 @@ JOB = """
 
 def works(con):
     functions = {name for (name,) in con.execute("SELECT function_name FROM duckdb_functions()").fetchall()}
-    return {udf.name for udf in all_udfs()} <= functions and con.execute(JOB).fetchall() == [("high",)]
+    return {udf.name for udf in UDFS} <= functions and con.execute(JOB).fetchall() == [("high",)]
 
 
 @pytest.fixture

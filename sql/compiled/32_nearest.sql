@@ -7,7 +7,9 @@
 -- Nothing is read unless the search is as `familiar` as that says.
 CREATE OR REPLACE MACRO _knn_digested(stored_name, begun_name, familiar) AS TABLE
     SELECT CASE WHEN begun.search.is_familiar = familiar::BIGINT
-        THEN _knn_identify_rows(begun.search.handle, concat(_knn_all_present(begun.rows, digest.rows), ' ', digest.total))
+        THEN _knn_identify_rows(
+            begun.search.handle, concat(_knn_all_present(begun.rows, digest.rows), ' ', digest.total)
+        )
         ELSE 0
     END AS is_loaded
     FROM query_table(begun_name) AS begun, (

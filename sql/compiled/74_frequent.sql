@@ -8,9 +8,12 @@ CREATE OR REPLACE MACRO _apriori_block_count(lines, baskets) AS
     1 + (48 * lines::BIGINT + 200 * least(baskets, lines)::BIGINT)
         // least(parse_formatted_bytes(current_setting('memory_limit')), 16_000_000_000)::BIGINT;
 
+-- The count that an itemset must have in one of `blocks` blocks to have `min_count` in all of them.
+CREATE OR REPLACE MACRO _apriori_local_count(min_count, blocks) AS (min_count::BIGINT + blocks - 1) // blocks;
+
 -- One row: the number of `blocks`, the census's `min_count`, and the `local_count` that applies in a block.
 CREATE OR REPLACE MACRO _apriori_plan(census) AS TABLE
-SELECT p.blocks, p.min_count, (p.min_count + p.blocks - 1) // p.blocks AS local_count
+SELECT p.blocks, p.min_count, _apriori_local_count(p.min_count, p.blocks) AS local_count
 FROM (
     SELECT c.min_count, _apriori_block_count(c.lines, c.baskets) AS blocks FROM query_table(census) AS c
 ) AS p;

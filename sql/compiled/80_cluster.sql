@@ -9,12 +9,9 @@ CREATE OR REPLACE MACRO _apriori_request(
 SELECT
     _apriori_threshold(min_support),
     min_count::BIGINT,
-    coalesce(max_len::BIGINT, 1000000000),
+    _apriori_longest(max_len),
     _apriori_working_limit(max_results) AS most,
     if(what = 'itemsets' AND kind = 'frequent', max_results::BIGINT, most) AS kept;
-
--- The count that an itemset must have in one of `blocks` blocks to have `min_count` in all of them.
-CREATE OR REPLACE MACRO _apriori_local_count(min_count, blocks) AS (min_count::BIGINT + blocks - 1) // blocks;
 
 -- The lines of a piece of the data, each with its basket's `block`. Where each row is a basket, `rows_before`
 -- keeps those of different pieces apart.

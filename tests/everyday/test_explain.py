@@ -104,6 +104,7 @@ def test_the_axes_of_one_feature_are_added_together(con):
         plain | {"feature": "x", "kind": "curve", "knots": [0, 10], "heights": [0, 2]},
     ]
     con.execute("UPDATE m SET header = ? WHERE row_id = 0", [json.dumps(header)])
+    con.execute("ALTER TABLE m DROP extras")
     parts = con.sql("SELECT contributions FROM knn_explain('m')").fetchall()[0][0]
     assert shares_by_feature(parts) == pytest.approx({"c": (2 + 9) / 15, "x": 4 / 15})
 

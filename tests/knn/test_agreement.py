@@ -78,6 +78,42 @@ def test_larger_tables(compiled, numbers, categories, values, options):
     check_classes(compiled.con, train, queries, 40, **options)
 
 
+@pytest.mark.parametrize(
+    ("numbers", "categories", "values", "options"),
+    [
+        (41, 0, 1000, {"metric": "manhattan", "feature_weights": {"n0": 3, "n1": 0.1}}),
+        (41, 0, 3, {"metric": "hamming"}),
+        (30, 9, 1000, {}),
+        (22, 18, 4, {"metric": "manhattan"}),
+        (0, 30, 0, {}),
+    ],
+)
+def test_the_8_bit_scan_with_queries_off_its_grid(compiled, monkeypatch, numbers, categories, values, options):
+    from knnsql.kernels.search.quantised import Quantiser
+
+    scans, encode = [], Quantiser.queries
+    monkeypatch.setattr(Quantiser, "queries", lambda *arguments: scans.append(True) or encode(*arguments))
+    rng = np.random.default_rng(numbers)
+    train = tied_table(rng, 3000, numbers, categories, 0.01, values)
+    queries = tied_table(rng, 45, numbers, categories, 0.01, values * 1.2)
+    queries.loc[::4, queries.filter(regex="^c[01]$").columns] = "unseen"
+    check_neighbors(compiled.con, train, queries, 7, **options)
+    check_classes(compiled.con, train, queries, 20, **options)
+    assert scans
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "cosine"])
+@pytest.mark.parametrize("noise", [1e-4, 0.3])
+def test_wide_rows_in_clusters(compiled, metric, noise):
+    """The tighter clusters are finer than the 8-bit grid."""
+    rng = np.random.default_rng(7)
+    train, queries = (tied_table(rng, rows, 100, 0, 0) for rows in (3000, 40))
+    centres = rng.normal(size=(7, 100))
+    for frame in (train, queries):
+        frame.iloc[:, :100] = rng.normal(centres[rng.integers(0, 7, len(frame))], noise)
+    check_neighbors(compiled.con, train, queries, 6, metric=metric)
+
+
 @pytest.mark.parametrize("outlier", [1e3, 1e9, 1e40])
 @pytest.mark.parametrize("numbers", [2, 20])
 def test_outliers_cost_no_precision(compiled, numbers, outlier):
@@ -139,3 +175,13 @@ def test_without_ties_answers_are_scikit_learns(twin, metric, weights):
     fit(twin, train, "amount", metric=metric, vote=weights)
     regressor = KNeighborsRegressor(metric=metric, weights=weights).fit(x, train["amount"])
     np.testing.assert_allclose(np.ravel(ask(twin, "knn_predict", queries, "prediction")), regressor.predict(q))
+
+
+def test_mahalanobis_is_fitted_to_the_same_bits_in_any_row_order(db):
+    rng = np.random.default_rng(8)
+    rows = pd.DataFrame(rng.normal(size=(9000, 4)) @ rng.normal(size=(4, 4)) * [1, 1e6, 1e-6, 1], columns=list("abcd"))
+    fitted, shuffled = (db.fit(frame, metric="mahalanobis").header["axes"] for frame in (rows, rows[::-1]))
+    assert fitted == shuffled
+    spreads = np.array([2 * axis["radius"] for axis in fitted if axis["kind"] == "input"])
+    whitened = (rows / spreads) @ np.array([axis["loadings"] for axis in fitted if axis["kind"] == "blend"]).T
+    np.testing.assert_allclose(np.cov(whitened.T), np.eye(4), atol=1e-9)

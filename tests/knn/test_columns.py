@@ -367,3 +367,17 @@ def test_asking_wrongly(db):
     ]:
         with refused(cause):
             ask().fetchall()
+
+
+@pytest.mark.parametrize("scale", ["minmax", "zscore", "rank"])
+@pytest.mark.parametrize("columns", ["a, b", "a, e, c", "e"])
+def test_floats_are_stored_as_floats_and_answer_as_doubles_do(db, columns, scale):
+    db.sql(f"""
+        CREATE TABLE floats AS SELECT
+            CASE i WHEN 3 THEN NULL WHEN 4 THEN 'nan' ELSE sin(i) END::FLOAT AS a, (1 / (i + 3))::FLOAT AS b,
+            CASE WHEN i <> 5 THEN [cos(i), if(i = 6, 'nan', i / 7)] END::FLOAT[2] AS e, 'c' || i % 2 AS c {ROWS}
+    """)
+    db.sql("CREATE TABLE doubles AS SELECT a::DOUBLE AS a, b::DOUBLE AS b, e::DOUBLE[] AS e, c FROM floats")
+    narrow, wide = (db.fit(name, features=columns.split(", "), scale=scale) for name in ("floats", "doubles"))
+    assert narrow.neighbors().fetchall() == wide.neighbors().fetchall()
+    assert db.sql(f"SELECT DISTINCT typeof(numbers) FROM {narrow.name}").fetchall() == [("FLOAT[]",)]

@@ -200,8 +200,10 @@ def test_malformed_rows_are_refused(compiled, rows, query):
         "_knn_load_rows(NULL)",
         "_knn_find_voters(-1, 0, [1], [])",
         "_knn_find_voters(NULL, NULL, NULL, NULL)",
-        "_knn_whitening_matrix([1, 2], [1])",
-        "_knn_whitening_matrix([NULL], [1])",
+        "_knn_moments(NULL)",
+        "_knn_moments([2])",
+        "_knn_whitening([1, 2], 2, [1])",
+        "_knn_whitening([NULL, 0, 0], 2, [1])",
     ],
 )
 def test_malformed_calls_are_refused(db, call):

@@ -160,7 +160,9 @@ add_byte_products = _ternary(_four_byte_products)
 
 lesser_bytes = _binary(_bytewise(lambda builder, a, b: builder.select(builder.icmp_unsigned("<", a, b), a, b)))
 count_unequal_bytes = _ternary(
-    _bytewise(lambda builder, counts, a, b: builder.sub(counts, builder.sext(builder.icmp_unsigned("!=", a, b), a.type)))
+    _bytewise(
+        lambda builder, counts, a, b: builder.sub(counts, builder.sext(builder.icmp_unsigned("!=", a, b), a.type))
+    )
 )
 
 to_floats = _unary(lambda builder, a: builder.sitofp(a, _retyped(a, _F32)), types.float32)

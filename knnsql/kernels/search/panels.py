@@ -65,10 +65,14 @@ def to_panels(rows: Array, order: Array, storage: Memory, threads: int) -> Array
 
 def enclose(sketch: Array, order: Array, block_panels: int, storage: Memory, threads: int) -> tuple[Boxes, Blocks]:
     """The tree of boxes over rows in order, and their blocks."""
+
+    def grouped(level: Array, size: int) -> Array:
+        return _enclosing(level[0], level[1], _in_order(level[0]), size, threads)
+
     levels = [_enclosing(sketch, sketch, order, WIDTH, threads)]
     while levels[-1].shape[1] > WIDTH:
-        levels.append(_enclosing(*levels[-1], _in_order(levels[-1][0]), WIDTH, threads))
-    blocks = _enclosing(*levels[0], _in_order(levels[0][0]), block_panels, threads)
+        levels.append(grouped(levels[-1], WIDTH))
+    blocks = grouped(levels[0], block_panels)
     return to_boxes(len(order), levels, storage), Blocks(to_boxes(len(order), [blocks], storage), block_panels)
 
 

@@ -1,4 +1,4 @@
-"""The 8-bit sketch, for Euclidean and Manhattan scans: four columns to a word, and about four times the speed of floats.
+"""The 8-bit sketch, for Euclidean and Manhattan scans: four columns to a word, at four times the speed of floats.
 
 Rounding moves a point by a distance that is measured, so by the triangle inequality it adds to the slack.
 """

@@ -16,8 +16,9 @@ import pyarrow as pa
 from knnsql.errors import KnnSqlError
 from knnsql.kernels.interrupts import watching_ctrl_c
 from knnsql.kernels.search.space import MisfitRow, Mode, Overflow, Space, TooManyCategories
+from knnsql.udfs import arrays
 from knnsql.udfs.definition import MOST_THREADS
-from knnsql.udfs.nearest import arrays, memo, small
+from knnsql.udfs.nearest import memo, small
 from knnsql.udfs.nearest.training import Training
 
 _FULL_BATCH = 2048  # DuckDB's vector size: more batches are likely to follow one this long

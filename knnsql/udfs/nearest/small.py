@@ -52,7 +52,7 @@ def _connection(process: int) -> duckdb.DuckDBPyConnection:
     # Keyed by process, because a forked child must not share its parent's database.
     con = duckdb.connect(config={"threads": 1, "temp_directory": ""})
     con.execute("SET enable_progress_bar = false")
-    con.execute(macros.search_script())
+    con.execute(macros.script_for("_knn_search_rows"))
     return con
 
 

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from knnsql.kernels.search.space import MisfitRow, Space
-from knnsql.udfs.nearest import arrays, small
+from knnsql.udfs import arrays
+from knnsql.udfs.nearest import small
 
 if TYPE_CHECKING:
     from knnsql.kernels.search.index import Index
