@@ -58,11 +58,12 @@ CREATE OR REPLACE MACRO _knn_without_nan(numbers) AS
         ELSE numbers
     END;
 
--- An embedding as a list of DOUBLE. NULL for every other type.
+-- An embedding as a list of DOUBLE, or of FLOAT if it is one. NULL for every other type.
 CREATE OR REPLACE MACRO _knn_vector
-    (x DOUBLE[]) AS x,
-    (x VARIANT) AS NULL::DOUBLE[],
-    (x) AS NULL::DOUBLE[];
+    (x DOUBLE[]) AS x::DOUBLE[],
+    (x FLOAT[]) AS x::FLOAT[],
+    (x VARIANT) AS NULL::FLOAT[],
+    (x) AS NULL::FLOAT[];
 
 -- A number as the text of a category.
 CREATE OR REPLACE MACRO _knn_float_level(x) AS

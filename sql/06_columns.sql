@@ -111,12 +111,8 @@ CREATE OR REPLACE MACRO _knn_read(table_name, plan_name) AS TABLE
             THEN listed.numbers
             ELSE list_select(listed.numbers, listed.plan.numbers)
         END AS numbers,
-        CASE len(listed.plan.vectors)
-            WHEN 0 THEN []
-            -- A slice copies nothing.
-            WHEN 1 THEN listed.vectors[listed.plan.vectors[1]:listed.plan.vectors[1]]
-            ELSE list_select(listed.vectors, listed.plan.vectors)
-        END AS vectors,
+        CASE WHEN len(listed.plan.vectors) = 0 THEN []
+            ELSE list_select(listed.vectors, listed.plan.vectors) END AS vectors,
         CASE WHEN NOT listed.plan.reads_codes THEN listed.texts ELSE list_transform(
             listed.texts,
             lambda _knn_text, _knn_i: coalesce(

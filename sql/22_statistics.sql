@@ -83,7 +83,7 @@ CREATE OR REPLACE MACRO _knn_number_statistics(rows_name, layout_name) AS TABLE
             -- The mean of equal values must be that value, to the last bit.
             least(greatest(_knn_mean(long.number), low), high) AS mean
         FROM (
-            SELECT unnest(wide.numbers) AS number, unnest(layout.number_slots) AS slot
+            SELECT unnest(wide.numbers)::DOUBLE AS number, unnest(layout.number_slots) AS slot
             FROM query_table(rows_name) AS wide, query_table(layout_name) AS layout
             WHERE len(layout.number_slots) > 0
         ) AS long

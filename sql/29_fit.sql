@@ -82,11 +82,7 @@ CREATE OR REPLACE MACRO knn_fit(
                 raw.texts AS categories
             FROM _knn_raw AS raw, _knn_slots AS layout
         ),
-        _knn_labelled AS NOT MATERIALIZED (
-            SELECT found.numbers::DOUBLE[] AS numbers, found.categories
-            FROM _knn_all AS found
-            WHERE found.target IS NOT NULL OR target IS NULL
-        ),
+        _knn_labelled AS NOT MATERIALIZED (FROM _knn_all AS found WHERE found.target IS NOT NULL OR target IS NULL),
         _knn_of_categories AS MATERIALIZED (
             FROM _knn_category_statistics((SELECT has_categories FROM _knn_needs), '_knn_labelled', '_knn_slots')
         ),

@@ -11,6 +11,7 @@ _NEGLIGIBLE = 1e-10  # of the greatest eigenvalue
 _BASE = 2.0**20
 _DIGITS = 3
 MOST_VALUE = 1.1
+_SLAB = 256  # rows that stay in the cache
 
 
 def moment_count(columns: int) -> int:
@@ -19,14 +20,18 @@ def moment_count(columns: int) -> int:
 
 def moments(rows: NDArray[Any]) -> NDArray[np.int64]:
     """The sums of products of each pair of columns, as integers that no order of the rows can change."""
+    places = sum(_digit_products(rows[start : start + _SLAB]) for start in range(0, len(rows), _SLAB))
+    return np.asarray(places)[:, *np.tril_indices(rows.shape[1])].astype(np.int64).ravel()
+
+
+def _digit_products(rows: NDArray[Any]) -> NDArray[Any]:
     digits, rest = [], rows
     for _ in range(_DIGITS):
         digits.append(np.rint(rest * _BASE))
         rest = rest * _BASE - digits[-1]
     high, middle, low = digits
     second, third = high.T @ middle, high.T @ low
-    places = np.stack([high.T @ high, second + second.T, third + third.T + middle.T @ middle])
-    return places[:, *np.tril_indices(rows.shape[1])].astype(np.int64).ravel()
+    return np.stack([high.T @ high, second + second.T, third + third.T + middle.T @ middle])
 
 
 def products(sums: NDArray[Any], columns: int) -> NDArray[Any]:

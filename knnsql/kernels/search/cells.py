@@ -5,37 +5,41 @@ A cut along one of hundreds of columns splits most clusters in two. As in the tr
 
 import numpy as np
 
-from knnsql.kernels.search.norms import Norm
-from knnsql.kernels.search.panels import in_parts, to_boxes
+from knnsql.kernels.search.panels import to_boxes
+from knnsql.kernels.search.points import Points
 from knnsql.kernels.search.scan import box_bounds
-from knnsql.kernels.search.sketch import Gauge
+from knnsql.kernels.search.sketch import Sketch
 from knnsql.kernels.search.space import Array
 from knnsql.kernels.search.storage import Memory
-from knnsql.kernels.threads import spans
+from knnsql.kernels.threads import map_threads, spans
 
+CELL_ROWS = 256
 _COLUMNS = 48  # the widest few tell clusters apart
 _MOST_LANDMARKS = 512
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE = 1024
 
 
-def cell_order(sketch: Array, norm: Norm, gauge: Gauge, cell_rows: int, threads: int) -> Array:
-    """The rows of ``sketch``, cell by cell, with like cells side by side."""
-    count = min(-(-len(sketch) // cell_rows), _MOST_LANDMARKS)
-    landmarks = sketch[np.random.default_rng(0).choice(len(sketch), count, replace=False), : gauge.numbers]
-    columns = np.sort(np.argsort(np.abs(landmarks).mean(axis=0))[-_COLUMNS:])
-    landmarks = landmarks.take(columns, axis=1)
-    boxes = to_boxes(0, [np.stack([landmarks, landmarks])], Memory())
-    gauge = gauge._replace(numbers=len(columns), costs=gauge.costs[:0], share=-1)
-    places = _places_in_chain(box_bounds(boxes, norm, gauge, landmarks))
-    cells = np.empty(len(sketch), np.uint16)
+def cell_order(sketch: Sketch) -> Array:
+    """The positions in ``sketch``, cell by cell, with like cells side by side."""
+    points, rows = sketch.points, sketch.rows
+    chosen = np.random.default_rng(0).choice(rows, min(-(-len(rows) // CELL_ROWS), _MOST_LANDMARKS), replace=False)
+    spreads = np.abs(sketch.sketcher.draw(points, chosen)[:, : points.numbers.shape[1]]).mean(axis=0)
+    columns = np.sort(np.argsort(spreads)[-_COLUMNS:])
+    sketcher = sketch.sketcher.of_columns(columns)
 
-    def assign(start: int, stop: int) -> None:
-        for first, last in spans(stop - start, _ROWS_AT_ONCE):
-            rows = slice(start + first, start + last)
-            cells[rows] = places[box_bounds(boxes, norm, gauge, sketch[rows].take(columns, axis=1)).argmin(axis=1)]
+    def outline(some: Array) -> Array:
+        numbers = points.numbers.take(some.astype(np.int64)[:, None] * points.numbers.shape[1] + columns)
+        return sketcher.draw(Points(numbers, np.empty((len(some), 0), np.int32)))
 
-    in_parts(assign, len(sketch), threads)
-    return np.argsort(cells, kind="stable").astype(np.int32)
+    landmarks = to_boxes(0, [np.stack([outline(chosen)] * 2)], Memory())
+
+    def scores(some: Array) -> Array:
+        return box_bounds(landmarks, sketcher.norm, sketcher.gauge, outline(some))
+
+    nearest = map_threads(
+        lambda span: scores(rows[slice(*span)]).argmin(axis=1), spans(len(rows), _ROWS_AT_ONCE), sketch.threads
+    )
+    return np.argsort(_places_in_chain(scores(chosen)).astype(np.uint16)[np.concatenate(nearest)], kind="stable")
 
 
 def _places_in_chain(scores: Array) -> Array:

@@ -1,6 +1,5 @@
 """Rows and their bounding boxes in *panels*: WIDTH at a time, column by column, as vector instructions read them."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +8,9 @@ from knnsql.kernels.search import lanes
 from knnsql.kernels.search.compiling import by_class, inlined, kernel
 from knnsql.kernels.search.lanes import WIDTH
 from knnsql.kernels.search.norms import Norm, with_cost, with_gap
-from knnsql.kernels.search.sketch import Gauge
+from knnsql.kernels.search.sketch import Gauge, Sketch
 from knnsql.kernels.search.space import Array
 from knnsql.kernels.search.storage import Memory
-from knnsql.kernels.threads import map_threads, spans
 
 
 class Rows(NamedTuple):
@@ -47,77 +45,62 @@ def panel_count(count: int) -> int:
     return -(-count // WIDTH)
 
 
-def in_parts(work: Callable[[int, int], Any], count: int, threads: int) -> list[Any]:
-    """Call ``work(start, stop)`` over ``range(count)``, on as many threads as it is worth."""
-    return map_threads(lambda span: work(*span), spans(count, max(64, -(-count // threads))), threads)
+def to_rows(sketch: Sketch, storage: Memory) -> Rows:
+    panels = storage.empty((panel_count(len(sketch.rows)), sketch.sketcher.columns, WIDTH), np.float32)
+    sketch.pieces(lambda first, piece: fill(panels[first:], piece))
+    return Rows(panels)
 
 
-def to_panels(rows: Array, order: Array, storage: Memory, threads: int) -> Array:
-    panels = storage.empty((panel_count(len(order)), rows.shape[1], WIDTH), rows.dtype)
+def fill(panels: Array, rows: Array) -> None:
+    """Write ``rows`` into the first of ``panels``."""
     # Every element is four bytes, so one compiled copy serves floats and words.
-    in_parts(
-        lambda *span: _transpose(rows.view(np.int32), order, panels.view(np.int32), *span),
-        len(panels),
-        threads,
-    )
-    return panels
+    _transpose(rows.view(np.int32), panels.view(np.int32))
 
 
-def enclose(sketch: Array, order: Array, block_panels: int, storage: Memory, threads: int) -> tuple[Boxes, Blocks]:
-    """The tree of boxes over rows in order, and their blocks."""
-
-    def grouped(level: Array, size: int) -> Array:
-        return _enclosing(level[0], level[1], _in_order(level[0]), size, threads)
-
-    levels = [_enclosing(sketch, sketch, order, WIDTH, threads)]
+def enclose(sketch: Sketch, block_panels: int, storage: Memory) -> tuple[Boxes, Blocks]:
+    """The tree of boxes over a sketch, and its blocks."""
+    levels = [np.concatenate(sketch.pieces(lambda _, piece: _enclosing(piece, piece, WIDTH)), axis=1)]
     while levels[-1].shape[1] > WIDTH:
-        levels.append(grouped(levels[-1], WIDTH))
-    blocks = grouped(levels[0], block_panels)
-    return to_boxes(len(order), levels, storage), Blocks(to_boxes(len(order), [blocks], storage), block_panels)
+        levels.append(_enclosing(levels[-1][0], levels[-1][1], WIDTH))
+    blocks, count = _enclosing(levels[0][0], levels[0][1], block_panels), len(sketch.rows)
+    return to_boxes(count, levels, storage), Blocks(to_boxes(count, [blocks], storage), block_panels)
 
 
 def to_boxes(rows: int, levels: list[Array], storage: Memory) -> Boxes:
     """Each level is the low corners of its boxes, and then the high ones."""
     counts = [level.shape[1] for level in levels]
     firsts = np.cumsum([0, 0, *map(panel_count, counts)])
-    lows, highs = (
-        np.concatenate(
-            [to_panels(level[side], _in_order(level[side]), Memory(), 1) for level in levels],
-            out=storage.empty((firsts[-1], levels[0].shape[2], WIDTH), np.float32),
-        )
-        for side in (0, 1)
-    )
+    lows, highs = storage.empty((2, firsts[-1], levels[0].shape[2], WIDTH), np.float32)
+    for first, level in zip(firsts[1:], levels, strict=False):
+        fill(lows[first:], level[0])
+        fill(highs[first:], level[1])
     return Boxes(lows, highs, firsts, np.array([rows, *counts]))
 
 
-def _in_order(rows: Array) -> Array:
-    return np.arange(len(rows), dtype=np.int32)
-
-
-def _enclosing(lows: Array, highs: Array, order: Array, size: int, threads: int) -> Array:
-    corners = np.empty((2, -(-len(order) // size), lows.shape[1]), np.float32)
-    in_parts(lambda *span: _enclose(lows, highs, order, size, corners, *span), corners.shape[1], threads)
+def _enclosing(lows: Array, highs: Array, size: int) -> Array:
+    corners = np.empty((2, -(-len(lows) // size), lows.shape[1]), np.float32)
+    _enclose(lows, highs, size, corners)
     return corners
 
 
 @kernel
-def _transpose(rows: Array, order: Array, panels: Array, start: int, stop: int) -> None:
-    for panel in range(start, stop):
+def _transpose(rows: Array, panels: Array) -> None:
+    for panel in range(-(-len(rows) // WIDTH)):
         for lane in range(WIDTH):
             # The last row fills the last panel; its copies are masked when they are read.
-            row = rows[order[min(panel * WIDTH + lane, len(order) - 1)]]
+            row = rows[min(panel * WIDTH + lane, len(rows) - 1)]
             for column in range(len(row)):
                 panels[np.uint64(panel), column, lane] = row[column]
 
 
 @kernel
-def _enclose(lows: Array, highs: Array, order: Array, size: int, corners: Array, start: int, stop: int) -> None:
-    for box in range(start, stop):
+def _enclose(lows: Array, highs: Array, size: int, corners: Array) -> None:
+    for box in range(corners.shape[1]):
         low, high = corners[0, box], corners[1, box]
         for column in range(len(low)):
             low[column], high[column] = np.inf, -np.inf
-        for position in range(box * size, min((box + 1) * size, len(order))):
-            inner_low, inner_high = lows[order[position]], highs[order[position]]
+        for position in range(box * size, min((box + 1) * size, len(lows))):
+            inner_low, inner_high = lows[position], highs[position]
             for column in range(len(low)):
                 low[column] = inner_low[column] if inner_low[column] < low[column] else low[column]
                 high[column] = inner_high[column] if inner_high[column] > high[column] else high[column]

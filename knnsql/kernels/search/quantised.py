@@ -13,8 +13,8 @@ from knnsql.kernels.search import lanes
 from knnsql.kernels.search.compiling import by_class, kernel
 from knnsql.kernels.search.lanes import WIDTH
 from knnsql.kernels.search.norms import Euclidean, Manhattan, Norm
-from knnsql.kernels.search.panels import Boxes, in_parts, to_panels
-from knnsql.kernels.search.sketch import Gauge
+from knnsql.kernels.search.panels import Boxes, fill, panel_count
+from knnsql.kernels.search.sketch import Gauge, Sketch
 from knnsql.kernels.search.space import Array
 from knnsql.kernels.search.storage import Memory
 
@@ -55,16 +55,14 @@ class Grid:
     step: float
     squares: bool
 
-    def place(self, sketch: Array, is_query: bool, threads: int) -> tuple[Array, Array]:
+    def words(self, columns: int) -> int:
+        """How many words a row of a sketch takes."""
+        return sum(-(-count // 4) for count in (len(self.corner), columns - len(self.corner))) + 1
+
+    def place(self, sketch: Array, is_query: bool) -> tuple[Array, Array]:
         """The words of each row of a sketch, and how far it was moved."""
-        numbers = len(self.corner)
-        words = np.zeros((len(sketch), _words(numbers) + _words(sketch.shape[1] - numbers) + 1), np.int32)
-        bytes_, errors = words.view(np.uint8), np.empty(len(sketch))
-        in_parts(
-            lambda *span: _round(sketch, self.corner, self.step, self.squares, is_query, bytes_, words, errors, *span),
-            len(sketch),
-            threads,
-        )
+        words, errors = np.zeros((len(sketch), self.words(sketch.shape[1])), np.int32), np.empty(len(sketch))
+        _round(sketch, self.corner, self.step, self.squares, is_query, words.view(np.uint8), words, errors)
         return words, errors
 
 
@@ -77,30 +75,31 @@ class Quantiser:
     error: float
 
     @classmethod
-    def fit(
-        cls, norm: Norm, gauge: Gauge, sketch: Array, order: Array, boxes: Boxes, storage: Memory, threads: int
-    ) -> Self:
+    def fit(cls, sketch: Sketch, boxes: Boxes, storage: Memory) -> Self:
+        norm, gauge = sketch.sketcher.norm, sketch.sketcher.gauge
         low = boxes.lows[-1, : gauge.numbers].min(axis=1).astype(float)
         high = boxes.highs[-1, : gauge.numbers].max(axis=1).astype(float)
         step = max((high - low).max(initial=0) / 255, 2.0**-40)
         grid = Grid(((low + high - 255 * step) / 2).astype(np.float32), step, isinstance(norm, Euclidean))
-        words, errors = grid.place(sketch, False, threads)
-        return cls(grid, Bytes(to_panels(words, order, storage, threads), step**norm.p), errors.max())
+        panels = storage.empty((panel_count(len(sketch.rows)), grid.words(sketch.sketcher.columns), WIDTH), np.int32)
+
+        def stored(first: int, piece: Array) -> float:
+            words, errors = grid.place(piece, is_query=False)
+            fill(panels[first:], words)
+            return float(errors.max())
+
+        return cls(grid, Bytes(panels, step**norm.p), max(sketch.pieces(stored)))
 
     def queries(self, sketch: Array, slacks: Array) -> tuple[Array, Array]:
         """The words of sketched queries, and their wider slacks."""
-        words, errors = self.grid.place(sketch, True, 1)
+        words, errors = self.grid.place(sketch, is_query=True)
         return words, slacks + errors + self.error
-
-
-def _words(columns: int) -> int:
-    return -(-columns // 4)
 
 
 @kernel
 def _round(
     sketch: Array, corner: Array, step: float, squares: bool, is_query: bool,
-    bytes_: Array, words: Array, errors: Array, start: int, stop: int,
+    bytes_: Array, words: Array, errors: Array,
 ) -> None:  # fmt: skip
     """The last word holds an outer term of one of these. For the first, a query's bytes are stored as q - 128.
 
@@ -109,7 +108,7 @@ def _round(
     """
     flip, offset, per_step = 128 * (squares and is_query), 256 * (not is_query), 1 / step
     numbers = len(corner)
-    for row in range(start, stop):
+    for row in range(len(sketch)):
         values, out = sketch[row], bytes_[row]
         own, moved, farthest = 0, 0, 0
         for column in range(numbers):

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from knnsql.kernels.search import quantised
-from knnsql.kernels.search.cells import cell_order
+from knnsql.kernels.search.cells import CELL_ROWS, cell_order
 from knnsql.kernels.search.lanes import TILE, WIDTH
-from knnsql.kernels.search.panels import Rows, enclose, in_parts, to_panels
+from knnsql.kernels.search.panels import Rows, enclose, to_rows
 from knnsql.kernels.search.points import Metric, Points
 from knnsql.kernels.search.scan import box_bounds, scan
 from knnsql.kernels.search.shortlist import GAVE_UP, shortlists
-from knnsql.kernels.search.sketch import Sketcher
+from knnsql.kernels.search.sketch import Sketch, Sketcher
 from knnsql.kernels.search.space import Array
 from knnsql.kernels.search.storage import Memory, scratch
 from knnsql.kernels.search.tree import tree_order
@@ -21,9 +21,9 @@ from knnsql.kernels.search.walk import walk
 
 _NARROW = 6  # up to this many columns the tree always prunes
 _WIDE = 96  # from this many numbers a tree is of no use
-_CELL_ROWS = 256
 _BYTES_FROM = 12  # below this many columns floats are as quick
 _PROBES = 16  # queries that are walked to see how well the tree prunes
+_SPARE_PLACES = 320  # in a scan's shortlist: measuring more rows than this takes longer than a finer scan
 _TASK_CELLS = 1 << 32  # rows x columns x queries that a scan of floats does in a fraction of a second
 
 
@@ -39,29 +39,20 @@ class Sieve:
     """Rules out nearly all of the ``distinct`` rows for each query. ``order`` is the row at each position."""
 
     def __init__(self, metric: Metric, points: Points, distinct: Array, storage: Memory, threads: int) -> None:
-        self._points, self._storage, self._threads = points, storage, threads
         self._sketcher = Sketcher.fit(metric, points)
         self._norm, self._gauge = norm, gauge = self._sketcher.norm, self._sketcher.gauge
-        sketch = self._sketch(distinct)
-
         wide = gauge.numbers >= _WIDE and bool(np.isfinite(gauge.costs).all())
-        if wide:
-            order = cell_order(sketch, norm, gauge, _CELL_ROWS, threads)
-        else:
-            order = tree_order(sketch, gauge.numbers, gauge.costs ** np.float32(1 / norm.p), threads)
-        self._boxes, self._blocks = enclose(sketch, order, _CELL_ROWS // WIDTH if wide else WIDTH, storage, threads)
-        self.order = storage.keep(order if len(distinct) == len(points.numbers) else distinct[order])
+        order = (cell_order if wide else tree_order)(Sketch(self._sketcher, points, distinct, threads))
+        self.order = storage.keep(distinct.take(order))
+        self._sketch, self._storage = Sketch(self._sketcher, points, self.order, threads), storage
+        self._boxes, self._blocks = enclose(self._sketch, CELL_ROWS // WIDTH if wide else WIDTH, storage)
 
         self._walks = True if self._sketcher.columns <= _NARROW else False if wide else None
         self._bytes_pay = self._sketcher.columns >= _BYTES_FROM and quantised.suits(norm, gauge, self._boxes)
-        # Each form of the sketch is made when it is first needed, the likely one while the sketch is at hand.
+        # Each form of the rows is made when it is first needed.
         self._building = threading.Lock()
         self._floats: Rows | None = None
         self._bytes: quantised.Quantiser | None = None
-        if wide and self._bytes_pay:
-            self._bytes = self._quantised(sketch, order)
-        else:
-            self._floats = Rows(to_panels(sketch, order, storage, threads))
 
     def prepare(self, queries: Points, k: int) -> int:
         """Choose how to search, if that is still open. Returns how many queries Ctrl-C can wait for."""
@@ -105,7 +96,7 @@ class Sieve:
         for in_bytes in (True, False) if self._bytes_pay else (False,):
             rows = self._byte_rows().rows if in_bytes else self._float_rows()
             encoded = self._byte_rows().queries(sketch, slacks) if in_bytes else (sketch, slacks)
-            lists = shortlists(len(asked), k, 4 * k + 128)
+            lists = shortlists(len(asked), k, 4 * k + _SPARE_PLACES)
             near = scan(rows, self._blocks, self._norm, self._gauge, *encoded, bounds, lists)
             gave_up, longest = lists.sizes == GAVE_UP, max(lists.sizes.max(), 0)
             found = lists.positions[:, :longest][np.arange(longest) < lists.sizes[:, None]]
@@ -118,30 +109,14 @@ class Sieve:
             bounds = np.where(near, bounds, np.inf)[gave_up]
         yield from self._walked(asked, sketch, slacks, k)
 
-    def _sketch(self, rows: Array) -> Array:
-        sketch = np.empty((len(rows), self._sketcher.columns), np.float32)
-
-        def draw(start: int, stop: int) -> None:
-            self._sketcher.draw(self._points, rows[start:stop], sketch[start:stop])
-
-        in_parts(draw, len(rows), self._threads)
-        return sketch
-
-    def _sketch_in_order(self) -> tuple[Array, Array]:
-        return self._sketch(self.order), np.arange(len(self.order), dtype=np.int32)
-
     def _float_rows(self) -> Rows:
         with self._building:
             if self._floats is None:
-                self._floats = Rows(to_panels(*self._sketch_in_order(), self._storage, self._threads))
+                self._floats = to_rows(self._sketch, self._storage)
             return self._floats
 
     def _byte_rows(self) -> quantised.Quantiser:
         with self._building:
             if self._bytes is None:
-                self._bytes = self._quantised(*self._sketch_in_order())
+                self._bytes = quantised.Quantiser.fit(self._sketch, self._boxes, self._storage)
             return self._bytes
-
-    def _quantised(self, sketch: Array, order: Array) -> quantised.Quantiser:
-        grid = self._norm, self._gauge
-        return quantised.Quantiser.fit(*grid, sketch, order, self._boxes, self._storage, self._threads)

@@ -5,20 +5,27 @@ plus a *slack* that depends on the query alone: rounding moves a row x by a shar
 """
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from knnsql.kernels.search.compiling import kernel
+from knnsql.kernels.search.lanes import WIDTH, prefetch
 from knnsql.kernels.search.norms import Chebyshev, Norm, norm_for
 from knnsql.kernels.search.points import IGNORED, SHARE, Metric, Points
 from knnsql.kernels.search.space import Array
+from knnsql.kernels.threads import map_threads, spans
 
 MAX_CODES = 1 << 24
 """A float32 holds every whole number up to this one."""
 
 _SAMPLE_CELLS = 1 << 14
+_PIECE_CELLS = 1 << 17
+_AHEAD = 16
+
+Result = TypeVar("Result")
 
 
 class Gauge(NamedTuple):
@@ -76,23 +83,54 @@ class Sketcher:
         # A space in which everything is constant still gets a column to sort by.
         return max(self.gauge.numbers + len(self.gauge.costs), 1)
 
-    def draw(self, points: Points, rows: Array, sketch: Array) -> None:
-        """Write the sketch of each of ``rows``."""
+    def of_columns(self, columns: Array) -> Self:
+        """A sketcher for points that have only these of the numbers, and no codes."""
+        gauge = self.gauge._replace(numbers=len(columns), costs=self.gauge.costs[:0], share=-1)
+        return replace(
+            self, gauge=gauge, centres=self.centres[columns], radii=self.radii[columns], gains=self.gains[columns]
+        )
+
+    def draw(self, points: Points, rows: Array | None = None) -> Array:
+        """The sketch of each of ``rows``, or of all."""
+        rows = np.arange(len(points.numbers), dtype=np.int32) if rows is None else rows
+        sketch = np.empty((len(rows), self.columns), np.float32)
         _draw(points, rows, self.centres, self.radii, self.gains, 2 * self.gauge.ceiling, sketch)
+        return sketch
 
     def queries(self, points: Points) -> tuple[Array, Array]:
         """The sketch of each query, and its slack."""
-        count = len(points.numbers)
-        sketch, slacks = np.empty((count, self.columns), np.float32), np.empty(count)
-        self.draw(points, np.arange(count, dtype=np.int32), sketch)
+        sketch, slacks = self.draw(points), np.empty(len(points.numbers))
         underflow = (self.columns * 2.0**-120) ** (1 / self.norm.p)
         _measure_slack(sketch, self.gauge, underflow, slacks)
         return sketch, slacks
 
 
+@dataclass(frozen=True)
+class Sketch:
+    """The sketch of some ``rows``, in their order. It is drawn anew for each use, a piece at a time.
+
+    That is quicker than filling the memory that would hold it.
+    """
+
+    sketcher: Sketcher
+    points: Points
+    rows: Array
+    threads: int
+
+    def pieces(self, work: Callable[[int, Array], Result]) -> list[Result]:
+        """Call ``work`` with the number of each piece's first panel, and the piece."""
+        size = max(_PIECE_CELLS // self.sketcher.columns // WIDTH, 1) * WIDTH
+
+        def drawn(span: tuple[int, int]) -> Result:
+            return work(span[0] // WIDTH, self.sketcher.draw(self.points, self.rows[slice(*span)]))
+
+        return map_threads(drawn, spans(len(self.rows), size), self.threads)
+
+
 @kernel
 def _draw(points: Points, rows: Array, centres: Array, radii: Array, gains: Array, clip: float, sketch: Array) -> None:
     for position in range(len(rows)):
+        prefetch(points.numbers, rows[min(position + _AHEAD, len(rows) - 1)] * len(centres))
         numbers, codes, drawn = points.numbers[rows[position]], points.codes[rows[position]], sketch[position]
         drawn[0] = 0
         for axis in range(len(numbers)):

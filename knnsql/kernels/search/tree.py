@@ -8,14 +8,19 @@ import numpy as np
 
 from knnsql.kernels.search.compiling import helper, inlined, kernel
 from knnsql.kernels.search.lanes import WIDTH
+from knnsql.kernels.search.sketch import Sketch
 from knnsql.kernels.search.space import Array
 from knnsql.kernels.threads import map_threads
 
 _ROW = (1 << 32) - 1  # a key is a coordinate's bits above the number of its row
 
 
-def tree_order(sketch: Array, numbers: int, mismatches: Array, threads: int) -> Array:
-    """The rows of ``sketch`` in tree order. ``mismatches`` is the distance that each code's mismatch makes."""
+def tree_order(drawing: Sketch) -> Array:
+    """The positions in a sketch, in tree order."""
+    gauge, threads = drawing.sketcher.gauge, drawing.threads
+    numbers, mismatches = gauge.numbers, gauge.costs ** np.float32(1 / drawing.sketcher.norm.p)
+    sketch = np.empty((len(drawing.rows), drawing.sketcher.columns), np.float32)
+    drawing.pieces(lambda first, piece: np.copyto(sketch[first * WIDTH :][: len(piece)], piece))
     keys = np.arange(len(sketch), dtype=np.int64)
 
     def arrange(cell: tuple[int, int], largest: int) -> list[tuple[int, int]]:
