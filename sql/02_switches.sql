@@ -7,6 +7,8 @@
 CREATE OR REPLACE MACRO _knn_switch(condition) AS
     struct_extract({'true': NULL::BOOLEAN, 'false': NULL::TINYINT}, condition::VARCHAR);
 
+CREATE OR REPLACE MACRO _knn_is_on(switch) AS typeof(switch) = 'BOOLEAN';
+
 -- One of two CTEs. The other is never bound.
 CREATE OR REPLACE MACRO _knn_either
     (switch BOOLEAN, yes_name, no_name) AS TABLE (FROM query_table(yes_name)),

@@ -27,10 +27,17 @@ CREATE OR REPLACE MACRO _knn_header_from_json(text) AS from_json(text, '{
 CREATE OR REPLACE MACRO _knn_task_marker(task) AS
     struct_extract({classify: NULL::VARCHAR, regress: NULL::DOUBLE, none: NULL::BOOLEAN}, task);
 
+-- So does an `extras` column. Its type tells the binder which steps a model can do without.
+CREATE OR REPLACE MACRO _knn_extras_marker(needs) AS
+    struct_extract({none: NULL::TINYINT, derived: NULL::SMALLINT, every: NULL::BOOLEAN}, needs);
+
 -- A model as it is stored, from a one-row table with a `header` struct and a table of training rows.
--- `has_extras` must be true if it may have derived axes or a bayes vote. Without them, less is planned for each call.
-CREATE OR REPLACE MACRO _knn_stored(header_name, rows_name, has_extras := true) AS TABLE
-    SELECT NULL::INTEGER AS format_version, NULL::VARCHAR AS header, *, _knn_switch(has_extras) AS extras
+-- `derives` says whether it may have derived axes, and `vote` is the option as it was given.
+CREATE OR REPLACE MACRO _knn_stored(header_name, rows_name, derives, vote) AS TABLE
+    SELECT
+        NULL::INTEGER AS format_version, NULL::VARCHAR AS header, *,
+        _knn_extras_marker(CASE WHEN vote::VARCHAR = 'bayes' THEN 'every' WHEN derives THEN 'derived' ELSE 'none' END)
+            AS extras
     FROM query_table(rows_name)
     -- The header comes last, so that the rows need not wait for it.
     UNION ALL BY NAME
@@ -64,15 +71,15 @@ CREATE OR REPLACE MACRO _knn_damaged(detail) AS
     _knn_fail('the model is damaged: ' || detail || '; fit it again or restore a copy');
 
 -- Whether an axis has a known kind, a usable weight and radius, and a slot that the rows have.
-CREATE OR REPLACE MACRO _knn_is_sound(axis, number_count, category_count, has_extras) AS
+CREATE OR REPLACE MACRO _knn_is_sound(axis, number_count, category_count, derives) AS
     (axis.weight >= 0 OR axis.kind = 'group') AND axis.radius > 0
-    AND (has_extras OR axis.kind IN ('number', 'mismatch', 'group')) AND CASE
+    AND (derives OR axis.kind IN ('number', 'mismatch', 'group')) AND CASE
         WHEN axis.kind IN ('number', 'curve', 'code', 'input') THEN axis.slot BETWEEN 1 AND number_count
         WHEN axis.kind IN ('mismatch', 'group', 'lookup') THEN axis.slot BETWEEN 1 AND category_count
         ELSE axis.kind = 'blend'
     END;
 
--- One row: the `header` of a model as a struct, and the switch `extras`.
+-- One row: the `header` of a model as a struct, and the `switches` {derives, bayes} for what it may need.
 -- Refuses whatever is not a whole model of a known format.
 CREATE OR REPLACE MACRO _knn_header(model) AS TABLE
     SELECT CASE
@@ -92,19 +99,19 @@ CREATE OR REPLACE MACRO _knn_header(model) AS TABLE
             AND found.header.axes IS NOT NULL AND found.header.classes IS NOT NULL AND found.header.metric IS NOT NULL
             AND coalesce(found.header.p, 1) >= 1 AND (
                 found.header.vote IN ('uniform', 'distance', 'softmax')
-                OR (found.header.vote = 'bayes' AND found.has_extras)
+                OR (found.header.vote = 'bayes' AND _knn_is_on(found.switches.bayes))
             )
             AND len(list_filter(found.header.axes, lambda _knn_a:
-                _knn_is_sound(_knn_a, found.number_count, found.category_count, found.has_extras) IS NOT true
+                _knn_is_sound(_knn_a, found.number_count, found.category_count, _knn_is_on(found.switches.derives))
+                    IS NOT true
             )) = 0,
             false
         ) THEN _knn_damaged('its header cannot be read')
         ELSE found.header
-    END AS header, found.extras
+    END AS header, found.switches
     FROM (
         SELECT
             first.*,
-            typeof(first.extras) = 'BOOLEAN' AS has_extras,
             _knn_width(first.header, ['numeric', 'embedding']) AS number_count,
             _knn_width(first.header, ['nominal', 'group']) AS category_count,
             (SELECT schema.names FROM _knn_schema(model) AS schema) AS names
@@ -113,7 +120,10 @@ CREATE OR REPLACE MACRO _knn_header(model) AS TABLE
                 count(*) AS headers,
                 max(try_cast(stored.format_version AS BIGINT)) AS version,
                 _knn_header_from_json(try_cast(any_value(stored.header) AS JSON)) AS header,
-                _knn_switch(typeof(any_value(stored.extras)) <> 'TINYINT') AS extras
+                {
+                    derives: _knn_switch(typeof(any_value(stored.extras)) <> 'TINYINT'),
+                    bayes: _knn_switch(typeof(any_value(stored.extras)) NOT IN ('TINYINT', 'SMALLINT'))
+                } AS switches
             FROM _knn_model_table(model) AS stored
             -- A later format need not have row_id.
             WHERE stored.row_id = 0 OR stored.row_id IS NULL

@@ -124,11 +124,12 @@ CREATE OR REPLACE MACRO knn_fit(
                 feature_weights, vote
             )
         )
-    FROM _knn_stored('_knn_final', '_knn_rows', has_extras := coalesce(
-        scale::VARCHAR = 'rank' OR metric::VARCHAR IN ('hamming', 'mahalanobis') OR vote::VARCHAR = 'bayes'
-        OR _knn_weight_method(feature_weights) IN ('waknn', 'learned'),
-        false
-    ));
+    FROM _knn_stored(
+        '_knn_final', '_knn_rows',
+        scale::VARCHAR = 'rank' OR metric::VARCHAR IN ('hamming', 'mahalanobis')
+            OR _knn_weight_method(feature_weights) IN ('waknn', 'learned'),
+        vote
+    );
 COMMENT ON MACRO TABLE knn_fit IS
     'Fits a k-NN model to a table, view or file and returns it as one table. '
     'Give target to predict; without it the model finds neighbours and outliers.';

@@ -37,7 +37,7 @@ CREATE OR REPLACE MACRO _knn_space(header_name) AS TABLE
             ),
             group_slots: _knn_field(_knn_of_kind(sorted.header.axes, ['group']), 'slot')
         } AS space,
-        sorted.extras,
+        sorted.derives,
         sorted.derived,
         _knn_of_kind(sorted.header.axes, ['input']) AS inputs,
         sorted.coded,
@@ -48,7 +48,7 @@ CREATE OR REPLACE MACRO _knn_space(header_name) AS TABLE
         _knn_field(_knn_of_kind(sorted.header.features, ['nominal']), 'slot') AS nominal_slots
     FROM (
         SELECT
-            fitted.header, fitted.extras,
+            fitted.header, fitted.switches.derives,
             _knn_of_kind(fitted.header.axes, ['number']) AS plain,
             _knn_of_kind(fitted.header.axes, ['curve', 'lookup', 'blend']) AS derived,
             _knn_of_kind(fitted.header.axes, ['mismatch']) AS nominal,
@@ -58,9 +58,9 @@ CREATE OR REPLACE MACRO _knn_space(header_name) AS TABLE
         FROM query_table(header_name) AS fitted
     ) AS sorted;
 
--- A row's numbers, then its place on each derived axis. `axes` is a row of _knn_space, and `extras` its switch.
-CREATE OR REPLACE MACRO _knn_all_numbers(extras TINYINT, numbers, categories, axes) AS numbers,
-(extras BOOLEAN, numbers, categories, axes) AS
+-- A row's numbers, then its place on each derived axis. `axes` is a row of _knn_space, and `derives` its switch.
+CREATE OR REPLACE MACRO _knn_all_numbers(derives TINYINT, numbers, categories, axes) AS numbers,
+(derives BOOLEAN, numbers, categories, axes) AS
     CASE
         WHEN len(axes.derived) = 0 THEN numbers
         WHEN len(axes.inputs) > 0 THEN numbers || invoke(
@@ -71,15 +71,16 @@ CREATE OR REPLACE MACRO _knn_all_numbers(extras TINYINT, numbers, categories, ax
             WHEN _knn_a.kind = 'lookup' THEN
                 coalesce(_knn_a.heights[list_position(_knn_a.levels, categories[_knn_a.slot])], _knn_a.fill)
             ELSE invoke(
-                lambda _knn_x: _knn_on_curve(_knn_x, _knn_a.knots, _knn_a.heights),
-                coalesce(numbers[_knn_a.slot], _knn_a.fill)
+                -- Each mention of a struct in a lambda costs as much as all of its fields.
+                lambda _knn_x, _knn_knots, _knn_heights: _knn_on_curve(_knn_x, _knn_knots, _knn_heights),
+                coalesce(numbers[_knn_a.slot], _knn_a.fill), _knn_a.knots, _knn_a.heights
             )
         END)
     END;
 
 -- A row's categories, then the numbers that Hamming compares only for equality.
-CREATE OR REPLACE MACRO _knn_all_categories(extras TINYINT, numbers, categories, axes) AS categories,
-(extras BOOLEAN, numbers, categories, axes) AS
+CREATE OR REPLACE MACRO _knn_all_categories(derives TINYINT, numbers, categories, axes) AS categories,
+(derives BOOLEAN, numbers, categories, axes) AS
     CASE WHEN len(axes.coded) = 0 THEN categories ELSE categories || list_transform(
         list_transform(axes.coded, lambda _knn_a: coalesce(numbers[_knn_a.slot], _knn_a.fill)),
         lambda _knn_x: _knn_float_level(_knn_x)

@@ -184,16 +184,16 @@ CREATE OR REPLACE MACRO _knn_nearest(training_name, queries_name, search_name) A
             SELECT
                 training.row_id,
                 training.label,
-                _knn_all_numbers(search.extras, training.numbers, training.categories, search) AS numbers,
-                _knn_all_categories(search.extras, training.numbers, training.categories, search) AS categories
+                _knn_all_numbers(search.derives, training.numbers, training.categories, search) AS numbers,
+                _knn_all_categories(search.derives, training.numbers, training.categories, search) AS categories
             FROM query_table(training_name) AS training, query_table(search_name) AS search
         ),
         _knn_full_queries AS NOT MATERIALIZED (
             SELECT
                 asked.*,
                 CASE WHEN _knn_has_a_feature(asked.numbers, asked.categories, search) THEN asked.own END AS _knn_own,
-                _knn_all_numbers(search.extras, asked.numbers, asked.categories, search) AS _knn_numbers,
-                _knn_all_categories(search.extras, asked.numbers, asked.categories, search) AS _knn_categories
+                _knn_all_numbers(search.derives, asked.numbers, asked.categories, search) AS _knn_numbers,
+                _knn_all_categories(search.derives, asked.numbers, asked.categories, search) AS _knn_categories
             FROM query_table(queries_name) AS asked, query_table(search_name) AS search
         )
     FROM _knn_search_rows(training_name, '_knn_full_rows', '_knn_full_queries', search_name);

@@ -11,7 +11,7 @@ CREATE OR REPLACE MACRO _knn_typed_classes(header, target) AS
 CREATE OR REPLACE MACRO _knn_ballot(model, header_name) AS TABLE
     SELECT
         marker.task,
-        fitted.extras,
+        fitted.switches.bayes AS may_be_bayes,
         _knn_typed_classes(fitted.header, marker.target) AS classes,
         range(1, len(fitted.header.classes) + 1)::DOUBLE[] AS class_numbers,
         _knn_field(fitted.header.classes, 'rows') AS class_rows,
@@ -52,14 +52,6 @@ CREATE OR REPLACE MACRO _knn_electorate(model, ballot_name) AS TABLE
 CREATE OR REPLACE MACRO _knn_items(evidence, numbers, categories) AS
     list_transform(evidence, lambda _knn_f: _knn_item(_knn_f, numbers, categories));
 
--- One row: `items`, a list by row_id of each training row's items. Only the bayes vote reads the rows.
-CREATE OR REPLACE MACRO _knn_training_items(model, ballot_name) AS TABLE
-    SELECT list(
-        _knn_items(ballot.evidence, training.numbers, training.categories) ORDER BY training.row_id ASC
-    ) AS items
-    FROM _knn_training_rows(model) AS training, query_table(ballot_name) AS ballot
-    WHERE ballot.vote = 'bayes';
-
 -- The sum of `weights` over the voters of each class.
 CREATE OR REPLACE MACRO _knn_by_class(weights, labels, ballot) AS
     list_transform(ballot.class_numbers, lambda _knn_class:
@@ -68,7 +60,7 @@ CREATE OR REPLACE MACRO _knn_by_class(weights, labels, ballot) AS
 
 -- Naive Bayes trained on the voters, as a weight for each: its class's score, split among the class's voters.
 -- A class of n votes scores (n + 1) times, for each feature, (votes with the query's item + 1) / (n + items).
-CREATE OR REPLACE MACRO _knn_bayes_weights(voters, items, training_items, ballot) AS
+CREATE OR REPLACE MACRO _knn_bayes_weights(voters, items, voter_items, ballot) AS
     invoke(
         lambda _knn_counts: invoke(
             lambda _knn_scores: list_transform(voters.labels::BIGINT[], lambda _knn_c, _knn_i: coalesce(
@@ -87,11 +79,8 @@ CREATE OR REPLACE MACRO _knn_bayes_weights(voters, items, training_items, ballot
         {
             votes: _knn_by_class(voters.shares, voters.labels, ballot),
             agreeing: list_transform(items, lambda _knn_item, _knn_nth: _knn_by_class(
-                list_transform(voters.row_ids, lambda _knn_row, _knn_i:
-                    CASE WHEN training_items[_knn_row][_knn_nth] IS NOT DISTINCT FROM _knn_item
-                        THEN voters.shares[_knn_i]
-                        ELSE 0
-                    END
+                list_transform(voter_items, lambda _knn_theirs, _knn_i:
+                    CASE WHEN _knn_theirs[_knn_nth] IS NOT DISTINCT FROM _knn_item THEN voters.shares[_knn_i] ELSE 0 END
                 ),
                 voters.labels,
                 ballot
@@ -99,17 +88,36 @@ CREATE OR REPLACE MACRO _knn_bayes_weights(voters, items, training_items, ballot
         }
     );
 
--- Each row of `found_name` with its `ballot`, and its `bayes_weights` if that is the vote.
-CREATE OR REPLACE MACRO _knn_with_ballot(extras BOOLEAN, model, found_name, ballot_name) AS TABLE (
-    SELECT found.*, ballot, CASE WHEN ballot.vote = 'bayes' THEN _knn_bayes_weights(
-        found.voters, _knn_items(ballot.evidence, found.numbers, found.categories), known.items, ballot
+-- Each row of `found_name`, in order, with its `bayes_weights` if that is the vote.
+CREATE OR REPLACE MACRO _knn_with_bayes_weights(bayes BOOLEAN, model, found_name, ballot_name) AS TABLE (
+    WITH
+        _knn_polled AS MATERIALIZED (SELECT row_number() OVER () AS _knn_poll, * FROM query_table(found_name)),
+        _knn_called AS MATERIALIZED (
+            SELECT
+                polled._knn_poll, unnest(polled.voters.row_ids) AS row_id,
+                generate_subscripts(polled.voters.row_ids, 1) AS place
+            FROM _knn_polled AS polled, query_table(ballot_name) AS ballot
+            WHERE ballot.vote = 'bayes'
+        ),
+        _knn_witnesses AS (
+            SELECT training.row_id, _knn_items(ballot.evidence, training.numbers, training.categories) AS items
+            FROM _knn_training_rows(model) AS training, query_table(ballot_name) AS ballot
+            WHERE training.row_id IN (SELECT called.row_id FROM _knn_called AS called)
+        ),
+        _knn_heard AS (
+            SELECT called._knn_poll, list_select(list(witness.items), list_grade_up(list(called.place), 'ASC')) AS items
+            FROM _knn_called AS called JOIN _knn_witnesses AS witness ON witness.row_id = called.row_id
+            GROUP BY called._knn_poll
+        )
+    SELECT polled.* EXCLUDE (_knn_poll), CASE WHEN ballot.vote = 'bayes' THEN _knn_bayes_weights(
+        polled.voters, _knn_items(ballot.evidence, polled.numbers, polled.categories), heard.items, ballot
     ) END AS bayes_weights
-    FROM
-        query_table(found_name) AS found, query_table(ballot_name) AS ballot,
-        _knn_training_items(model, ballot_name) AS known
-), (extras TINYINT, model, found_name, ballot_name) AS TABLE (
-    SELECT found.*, ballot, NULL::DOUBLE[] AS bayes_weights
-    FROM query_table(found_name) AS found, query_table(ballot_name) AS ballot
+    FROM _knn_polled AS polled
+    LEFT JOIN _knn_heard AS heard ON heard._knn_poll = polled._knn_poll
+    CROSS JOIN query_table(ballot_name) AS ballot
+    ORDER BY polled._knn_poll ASC
+), (bayes TINYINT, model, found_name, ballot_name) AS TABLE (
+    SELECT *, NULL::DOUBLE[] AS bayes_weights FROM query_table(found_name)
 );
 
 -- Each row of `found_name` with `weights`: the say of each of its voters, on any scale.
@@ -120,20 +128,21 @@ CREATE OR REPLACE MACRO _knn_weighed_votes(model, found_name, ballot_name) AS TA
         ) END AS weights
     )
     FROM (
-        SELECT found.* EXCLUDE (ballot, bayes_weights), CASE found.ballot.vote
+        SELECT found.* EXCLUDE (bayes_weights), CASE ballot.vote
             WHEN 'uniform' THEN found.voters.shares
             -- 1/d, times the least distance so that it cannot overflow. Exact matches then take the whole vote.
             WHEN 'distance' THEN list_transform(found.voters.distances, lambda _knn_d, _knn_i:
                 found.voters.shares[_knn_i] * CASE WHEN _knn_d = 0 THEN 1 ELSE found.voters.distances[1] / _knn_d END
             )
             WHEN 'softmax' THEN list_transform(found.voters.distances, lambda _knn_d, _knn_i:
-                found.voters.shares[_knn_i] * exp(
-                    _knn_term(found.voters.distances[1], 1, found.ballot.p) - _knn_term(_knn_d, 1, found.ballot.p)
-                )
+                found.voters.shares[_knn_i]
+                    * exp(_knn_term(found.voters.distances[1], 1, ballot.p) - _knn_term(_knn_d, 1, ballot.p))
             )
             ELSE found.bayes_weights
         END AS weights
-        FROM _knn_with_ballot((SELECT extras FROM query_table(ballot_name)), model, found_name, ballot_name) AS found
+        FROM _knn_with_bayes_weights(
+            (SELECT may_be_bayes FROM query_table(ballot_name)), model, found_name, ballot_name
+        ) AS found, query_table(ballot_name) AS ballot
     ) AS plain, query_table(ballot_name) AS ballot;
 
 -- The number of the class that wins with these `probabilities`. A tie goes to the class with the nearest voter,

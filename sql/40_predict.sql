@@ -58,19 +58,16 @@ COMMENT ON MACRO TABLE knn_predict IS
     'Every column of data plus prediction, with probability and probabilities for classes or spread for amounts. '
     'Without data, each training row is predicted from the others.';
 
--- One row: the `ranks` of the training rows' keys, by row_id. NULL if they are integers that a DOUBLE holds.
+-- The `place` of each training row's key among the keys. No rows if those are integers that a DOUBLE holds.
 CREATE OR REPLACE MACRO _knn_key_ranks(model) AS TABLE
-    SELECT list(ranked.place ORDER BY ranked.row_id ASC) AS ranks
-    FROM (
-        SELECT training.row_id, rank() OVER (ORDER BY training.key ASC NULLS LAST) AS place
-        FROM _knn_training_rows(model) AS training, (
-            SELECT
-                _knn_family(typeof(any_value(training.key))) = 'integer'
-                    AND coalesce(max(abs(_knn_number(training.key))) < 9e15, true) AS is_exact
-            FROM _knn_training_rows(model) AS training
-        ) AS keys
-        WHERE keys.is_exact IS NOT true
-    ) AS ranked;
+    SELECT training.row_id, rank() OVER (ORDER BY training.key ASC NULLS LAST) AS place
+    FROM _knn_training_rows(model) AS training, (
+        SELECT
+            _knn_family(typeof(any_value(training.key))) = 'integer'
+                AND coalesce(max(abs(_knn_number(training.key))) < 9e15, true) AS is_exact
+        FROM _knn_training_rows(model) AS training
+    ) AS keys
+    WHERE keys.is_exact IS NOT true;
 
 -- Each row of `data`, or each training row, with its `k` nearest as `voters`. `k` defaults to the model's.
 CREATE OR REPLACE MACRO _knn_k_nearest(model, data, header_name, k) AS TABLE
@@ -85,14 +82,9 @@ CREATE OR REPLACE MACRO _knn_k_nearest(model, data, header_name, k) AS TABLE
         -- Ties go to the smaller label, so it must sort like the key.
         _knn_training AS NOT MATERIALIZED (
             SELECT
-                training.row_id,
-                CASE WHEN keys.ranks IS NULL
-                    THEN coalesce(_knn_number(training.key), 9e15)
-                    ELSE keys.ranks[training.row_id]
-                END AS label,
-                training.numbers,
+                training.row_id, coalesce(ranked.place, _knn_number(training.key), 9e15) AS label, training.numbers,
                 training.categories
-            FROM _knn_training_rows(model) AS training, _knn_ranks AS keys
+            FROM _knn_training_rows(model) AS training LEFT JOIN _knn_ranks AS ranked ON ranked.row_id = training.row_id
         ),
         _knn_questions AS (FROM _knn_queries(model, data, header_name))
     FROM _knn_nearest('_knn_training', '_knn_questions', '_knn_search');

@@ -76,7 +76,7 @@ CREATE OR REPLACE MACRO _knn_fair_header(model, data) AS TABLE
             || 'rows would flatter it; give data that it has not seen, or use cross_validate'
         END,
         fitted.header
-    ) AS header, fitted.extras
+    ) AS header, fitted.switches
     FROM _knn_header(model) AS fitted;
 
 -- One row: the `mean` target of the training rows, which stands in for an amount that could not be predicted.

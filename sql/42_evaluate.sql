@@ -154,7 +154,7 @@ CREATE OR REPLACE MACRO knn_confusion(model, data := NULL) AS TABLE
                 CASE WHEN fitted.header.task = 'regress' THEN 'knn_confusion counts classes, but the target '
                     || _knn_quoted(fitted.header.target) || ' is an amount; use knn_evaluate' END,
                 fitted.header
-            ) AS header, fitted.extras
+            ) AS header, fitted.switches
             FROM _knn_fair_header(model, data) AS fitted
         ),
         _knn_judged_rules AS MATERIALIZED (FROM _knn_ballot(model, '_knn_judged')),

@@ -31,8 +31,8 @@ CREATE OR REPLACE MACRO _knn_portrayed(rows_name, legend_name) AS TABLE
     FROM query_table(legend_name) AS legend, (
         SELECT
             raw.* REPLACE (
-                _knn_all_numbers(legend.extras, raw.numbers, raw.categories, legend) AS numbers,
-                _knn_all_categories(legend.extras, raw.numbers, raw.categories, legend) AS categories
+                _knn_all_numbers(legend.derives, raw.numbers, raw.categories, legend) AS numbers,
+                _knn_all_categories(legend.derives, raw.numbers, raw.categories, legend) AS categories
             ),
             list_transform(legend.features, lambda _knn_f:
                 _knn_value_shown(_knn_f, raw.numbers, raw.categories)

@@ -17,7 +17,9 @@ CREATE OR REPLACE MACRO _knn_voters_at(step) AS {
 -- Step: gives the header the k that best predicts the sample's first rows, each from all other rows of `model`.
 CREATE OR REPLACE MACRO _knn_with_best_k(model, sample_name, header_name, scoring) AS TABLE
     WITH
-        _knn_trial_header AS (SELECT *, _knn_switch(true) AS extras FROM query_table(header_name)),
+        _knn_trial_header AS (
+            SELECT *, {derives: _knn_switch(true), bayes: _knn_switch(true)} AS switches FROM query_table(header_name)
+        ),
         _knn_trial_rules AS MATERIALIZED (
             SELECT ballot.* REPLACE (least(list_max(_knn_tried_ks()), greatest(1, fitted.header.rows - 1)) AS k)
             FROM _knn_ballot(model, '_knn_trial_header') AS ballot, query_table(header_name) AS fitted

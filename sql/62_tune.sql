@@ -168,7 +168,7 @@ CREATE OR REPLACE MACRO knn_tune(
             ) THEN '_knn_tune_scaled'
             ELSE '_knn_tune_with_k'
         END))
-    FROM _knn_stored('_knn_tune_final', '_knn_tune_rows');
+    FROM _knn_stored('_knn_tune_final', '_knn_tune_rows', true, vote);
 COMMENT ON MACRO TABLE knn_tune IS
     'Fits a k-NN model like knn_fit, choosing by validation each of k, metric, scale, feature_weights and vote that '
     'is left out. Needs Python; the model does not.';

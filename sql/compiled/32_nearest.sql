@@ -42,9 +42,8 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
             SELECT count(_knn_load_rows({
                 handle: begun.search.handle, row_id: training.row_id, label: training.label,
                 numbers: training.numbers, categories: training.categories
-            })) + coalesce(max(training.nth), 0) AS rows
-            -- Numbering the rows keeps them on one thread. Several would spend longer queueing for the GIL.
-            FROM (SELECT row_number() OVER () AS nth, * FROM query_table(training_name)) AS training, (
+            })) AS rows
+            FROM query_table(training_name) AS training, (
                 SELECT begun.search
                 FROM _knn_begun AS begun, _knn_digested(stored_name, '_knn_begun', true) AS recalled
                 WHERE recalled.is_loaded = 0

@@ -9,7 +9,7 @@ from knnsql.kernels.search.lanes import TILE, WIDTH
 from knnsql.kernels.search.norms import Norm
 from knnsql.kernels.search.panels import Blocks, Boxes, Rows, box_scores, float_scores, padding, panel_count
 from knnsql.kernels.search.quantised import Bytes, byte_scores
-from knnsql.kernels.search.shortlist import GAVE_UP, Shortlists, admit, clear, prune
+from knnsql.kernels.search.shortlist import GAVE_UP, Shortlists, admit, clear, copy_in_order, prune
 from knnsql.kernels.search.sketch import Gauge
 from knnsql.kernels.search.space import Array
 
@@ -25,16 +25,16 @@ def box_bounds(boxes: Boxes, norm: Norm, gauge: Gauge, sketch: Array) -> Array:
 
 def scan(
     rows: Rows | Bytes, blocks: Blocks, norm: Norm, gauge: Gauge, queries: Array, slacks: Array,
-    bounds: Array, lists: Shortlists,
+    bounds: Array, lists: Shortlists, found: Array,
 ) -> Array:  # fmt: skip
-    """Fill a shortlist for each query, and return which blocks hold rows within its limit.
+    """Append to ``found`` each shortlist that does not give up. Returns which blocks hold rows within its limit.
 
     ``queries`` are sketches, or words if the rows are Bytes. ``bounds`` are their box_bounds for the blocks.
     """
     least, homes = np.full(bounds.shape, np.inf, np.float32), bounds.argmin(axis=1)
     active, scores = np.empty(len(queries) + TILE, np.int64), np.empty(TILE * WIDTH, np.float32)
     count = blocks.boxes.counts[0]
-    _scan(rows, count, blocks.panels, norm, gauge, queries, slacks, bounds, homes, lists, least, active, scores)
+    _scan(rows, count, blocks.panels, norm, gauge, queries, slacks, bounds, homes, lists, found, least, active, scores)
     return least <= lists.limits[:, None]
 
 
@@ -49,7 +49,7 @@ def _bound(boxes: Boxes, norm: Norm, gauge: Gauge, sketch: Array, bounds: Array)
 @kernel
 def _scan(
     rows: Rows | Bytes, row_count: int, block_panels: int, norm: Norm, gauge: Gauge, queries: Array, slacks: Array,
-    bounds: Array, homes: Array, lists: Shortlists, least: Array, active: Array, scores: Array,
+    bounds: Array, homes: Array, lists: Shortlists, found: Array, least: Array, active: Array, scores: Array,
 ) -> None:  # fmt: skip
     for query in range(len(queries)):
         clear(lists, query)
@@ -77,6 +77,9 @@ def _scan(
                         least[query, block] = min(least[query, block], lanes.smallest(row_scores))
                         admit(lists, query, row_scores, panel, norm, gauge, slacks[query])
 
+    used = 0
     for query in range(len(queries)):
         if lists.sizes[query] != GAVE_UP:
-            prune(lists, query)
+            size = prune(lists, query)
+            copy_in_order(lists, query, found[used:])
+            used += size

@@ -15,6 +15,7 @@ from knnsql.kernels.search.storage import scratch
 # Admits every row but those of another group, whose scores are infinite.
 _NO_LIMIT = np.finfo(np.float32).max
 GAVE_UP = -1
+_MOST_RANKED = 400
 
 
 class Shortlists(NamedTuple):
@@ -100,3 +101,18 @@ def prune(lists: Shortlists, which: int) -> int:
         kept += score <= limit
     lists.sizes[which] = kept
     return kept
+
+
+@helper
+def copy_in_order(lists: Shortlists, which: int, found: Array) -> None:
+    """Write a list's positions, nearest first unless it is long. Their exact distances then need little sorting."""
+    size = lists.sizes[which]
+    scores = lists.scores[which, :size]
+    for place in range(size):
+        rank, score = place, scores[place]
+        if size <= _MOST_RANKED:
+            # Counting takes more steps than sorting, but they are vector instructions with no branch.
+            rank = 0
+            for other in range(size):
+                rank += (scores[other] < score) | ((scores[other] == score) & (other < place))
+        found[np.uint64(rank)] = lists.positions[which, place]

@@ -97,10 +97,11 @@ class Sieve:
             rows = self._byte_rows().rows if in_bytes else self._float_rows()
             encoded = self._byte_rows().queries(sketch, slacks) if in_bytes else (sketch, slacks)
             lists = shortlists(len(asked), k, 4 * k + _SPARE_PLACES)
-            near = scan(rows, self._blocks, self._norm, self._gauge, *encoded, bounds, lists)
-            gave_up, longest = lists.sizes == GAVE_UP, max(lists.sizes.max(), 0)
-            found = lists.positions[:, :longest][np.arange(longest) < lists.sizes[:, None]]
-            yield Shortlisted(asked[~gave_up], found, np.concatenate([[0], lists.sizes[~gave_up].cumsum()]))
+            found = scratch("found", (lists.positions.size,), np.int32)
+            near = scan(rows, self._blocks, self._norm, self._gauge, *encoded, bounds, lists, found)
+            gave_up = lists.sizes == GAVE_UP
+            ends = np.concatenate([[0], lists.sizes[~gave_up].cumsum()])
+            yield Shortlisted(asked[~gave_up], found[: ends[-1]], ends)
             if not gave_up.any():
                 return
             if in_bytes and len(asked) > TILE and near[gave_up].sum() > near.size * 0.7:

@@ -1,13 +1,12 @@
 """Search the tree one query at a time, nearest box first. Best where boxes rule out most rows."""
 
-import numpy as np
 
 from knnsql.kernels.search import lanes
 from knnsql.kernels.search.compiling import inlined, kernel
 from knnsql.kernels.search.lanes import WIDTH
 from knnsql.kernels.search.norms import Norm
 from knnsql.kernels.search.panels import Boxes, Rows, box_scores, float_scores, padding
-from knnsql.kernels.search.shortlist import Shortlists, admit, clear, prune
+from knnsql.kernels.search.shortlist import Shortlists, admit, clear, copy_in_order, prune
 from knnsql.kernels.search.sketch import Gauge
 from knnsql.kernels.search.space import Array
 
@@ -62,8 +61,7 @@ def walk(
         size = prune(lists, 0)
         if used + size > len(found):
             return query, read
-        for place in range(size):
-            found[np.uint64(used + place)] = lists.positions[0, place]
+        copy_in_order(lists, 0, found[used:])
         used += size
         ends[query] = used
     return len(queries), read
