@@ -16,7 +16,7 @@ CREATE OR REPLACE MACRO _knn_either
 
 -- The names of a struct's fields, as a constant. A NULL struct has none, until it is given one more.
 CREATE OR REPLACE MACRO _knn_field_names(fields) AS
-    struct_keys(struct_insert(cast_to_type(NULL, fields), _knn_spare := 1))[:-2];
+    struct_keys(struct_insert(cast_to_type(NULL, fields), _knn_last_field := 1))[:-2];
 
 -- Whether the type of each field of a struct is matched by the regular expression `types`.
 CREATE OR REPLACE MACRO _knn_has_only(fields, types) AS

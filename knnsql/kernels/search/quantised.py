@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from knnsql.kernels.search import lanes
-from knnsql.kernels.search.compiling import by_class, kernel
+from knnsql.kernels.search.compiling import by_class, inlined, kernel
 from knnsql.kernels.search.lanes import WIDTH
 from knnsql.kernels.search.norms import Euclidean, Manhattan, Norm
 from knnsql.kernels.search.panels import Boxes, fill, panel_count
@@ -136,21 +136,30 @@ _with_inner_terms = by_class(
 
 def byte_scores(held: Bytes, panel: int, norm: Norm, gauge: Gauge, queries: Array, tile: tuple[int, ...]) -> Any:
     """The scores on the grid of a panel of rows, for each query of a tile."""
-    columns = queries.shape[1]
-    first, first_code, last = panel * columns * WIDTH, (gauge.numbers + 3) // 4, columns - 1
-    inner = lanes.zeros(queries, tile)
-    for column in range(first_code):
-        row_words = lanes.load(held.words, first + column * WIDTH)
-        inner = _with_inner_terms(norm, inner, row_words, lanes.spread(queries, tile, columns, column))
-    outer = lanes.add_integers(lanes.load(held.words, first + last * WIDTH), lanes.spread(queries, tile, columns, last))
-    steps = lanes.subtract_integers(lanes.subtract_integers(outer, inner), inner)
-    scores = lanes.multiply(lanes.to_floats(steps), held.unit)
-    if first_code == last:
+    first, first_code = panel * queries.shape[1] * WIDTH, (gauge.numbers + 3) // 4
+    if gauge.numbers == 0:
+        return lanes.multiply(_mismatches(held.words, first, first_code, queries, tile), gauge.costs[0])
+    scores = lanes.multiply(_steps(held.words, first, first_code, norm, queries, tile), held.unit)
+    if len(gauge.costs) == 0:
         return scores
+    return lanes.multiply_add(_mismatches(held.words, first, first_code, queries, tile), gauge.costs[0], scores)
 
-    counts = lanes.zeros(queries, tile)
-    for column in range(first_code, last):
-        row_words = lanes.load(held.words, first + column * WIDTH)
+
+@inlined
+def _steps(words: Array, first: int, first_code: int, norm: Norm, queries: Array, tile: tuple[int, ...]) -> Any:
+    columns, inner = queries.shape[1], lanes.zeros(queries, tile)
+    for column in range(first_code):
+        row_words = lanes.load(words, first + column * WIDTH)
+        inner = _with_inner_terms(norm, inner, row_words, lanes.spread(queries, tile, columns, column))
+    last = columns - 1
+    outer = lanes.add_integers(lanes.load(words, first + last * WIDTH), lanes.spread(queries, tile, columns, last))
+    return lanes.to_floats(lanes.subtract_integers(lanes.subtract_integers(outer, inner), inner))
+
+
+@inlined
+def _mismatches(words: Array, first: int, first_code: int, queries: Array, tile: tuple[int, ...]) -> Any:
+    columns, counts = queries.shape[1], lanes.zeros(queries, tile)
+    for column in range(first_code, columns - 1):
+        row_words = lanes.load(words, first + column * WIDTH)
         counts = lanes.count_unequal_bytes(counts, row_words, lanes.spread(queries, tile, columns, column))
-    mismatches = lanes.add_byte_products(lanes.zeros(queries, tile), counts, _ONES)
-    return lanes.multiply_add(lanes.to_floats(mismatches), gauge.costs[0], scores)
+    return lanes.to_floats(lanes.add_byte_products(lanes.zeros(queries, tile), counts, _ONES))
