@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from knnsql.kernels.search.space import Array, Batch, MisfitRow, Space
+from knnsql.kernels.search.space import Array
 
 _DTYPES = {pa.int32(): np.int32, pa.int64(): np.int64, pa.float64(): np.float64}
 
@@ -40,33 +40,9 @@ def from_numpy(values: Array) -> Any:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
 
 
-def to_batch(numbers: Any, categories: Any, space: Space) -> Batch:
-    """Rows that come as a list of numbers and a list of categories."""
-    lengths = to_numpy(numbers.value_lengths(), 0)
-    if (lengths[present(numbers)] != space.number_count).any():
-        raise MisfitRow
-    levels: list[str | None] = []
-    indices = np.empty(0, np.int32)
-    if space.category_count:
-        if (to_numpy(categories.value_lengths(), 0) != space.category_count).any():
-            raise MisfitRow
-        texts = categories.flatten()
-        # A connection's settings can make these string views, in which encoding takes NULL for ''.
-        encoded = (texts if pa.types.is_string(texts.type) else texts.cast(pa.large_string())).dictionary_encode(
-            null_encoding="encode"
-        )
-        levels, indices = encoded.dictionary.to_pylist(), to_numpy(encoded.indices, 0)
-    return Batch(
-        to_numpy(numbers.flatten(), np.nan),
-        to_numpy(_offsets(lengths), 0),
-        levels,
-        indices.reshape(len(numbers), space.category_count),
-    )
-
-
 def struct_of_lists(sizes: Array, fields: dict[str, Array]) -> Any:
     """A struct of lists with these ``sizes``, NULL where they are empty."""
-    offsets, children = _offsets(sizes), [from_numpy(values) for values in fields.values()]
+    offsets, children = offsets_of(sizes), [from_numpy(values) for values in fields.values()]
     validity = None if sizes.all() else pa.py_buffer(np.packbits(sizes > 0, bitorder="little"))
     lists = [
         pa.Array.from_buffers(pa.list_(child.type), len(sizes), [validity, offsets.buffers()[1]], children=[child])
@@ -76,7 +52,7 @@ def struct_of_lists(sizes: Array, fields: dict[str, Array]) -> Any:
     return pa.Array.from_buffers(kind, len(sizes), [validity], children=lists)
 
 
-def _offsets(sizes: Array) -> Any:
+def offsets_of(sizes: Array) -> Any:
     offsets = np.zeros(len(sizes) + 1, np.int32)
     np.cumsum(sizes, out=offsets[1:])
     return from_numpy(offsets)

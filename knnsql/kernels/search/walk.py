@@ -1,6 +1,5 @@
 """Search the tree one query at a time, nearest box first. Best where boxes rule out most rows."""
 
-
 from knnsql.kernels.search import lanes
 from knnsql.kernels.search.compiling import inlined, kernel
 from knnsql.kernels.search.lanes import WIDTH

@@ -19,6 +19,7 @@ from knnsql.kernels.search.space import MisfitRow, Mode, Overflow, Space, TooMan
 from knnsql.udfs import arrays
 from knnsql.udfs.definition import MOST_THREADS
 from knnsql.udfs.nearest import memo, small
+from knnsql.udfs.nearest.batches import to_batch
 from knnsql.udfs.nearest.training import Training
 
 _FULL_BATCH = 2048  # DuckDB's vector size: more batches are likely to follow one this long
@@ -71,9 +72,7 @@ def _begin(text: str) -> tuple[int, bool]:
         budget, folder = max(int(request["memory"]) // 2, _LEAST_BUDGET), _spill_folder(request["folder"])
         kind = json.dumps([request["derivation"], request["space"]])
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
-        raise KnnSqlError(
-            "the model is damaged: its axes cannot be searched; fit it again or restore a copy"
-        ) from error
+        raise _damaged("its axes cannot be searched") from error
     training, is_familiar = Training(space, budget, folder), memo.knows(kind)
     if not is_familiar:
         # This frees the indexes that it displaces before its rows arrive.
@@ -129,7 +128,7 @@ def _find_compiled(search: Search, own_ids: Any, numbers: Any, categories: Any) 
         own_ids, numbers, categories = (column.filter(own_ids.is_valid()) for column in (own_ids, numbers, categories))
     sizes, entries = np.zeros(len(wanted), np.int64), np.empty((0, voters.FIELDS))
     if len(own_ids):
-        batch = arrays.to_batch(numbers, categories, search.training.space)
+        batch = to_batch(numbers, categories, search.training.space)
         with watching_ctrl_c() as check_interrupt, search.idle_threads() as idle:
             workers = Workers(search.threads, idle, check_interrupt)
             ends, entries = search.training.index().search(
@@ -157,14 +156,16 @@ def _search(handles: Any) -> Search:
     return search
 
 
+def _damaged(detail: str) -> KnnSqlError:
+    return KnnSqlError(f"the model is damaged: {detail}; fit it again or restore a copy")
+
+
 @contextmanager
 def _refusals() -> Iterator[None]:
     try:
         yield
     except MisfitRow as error:
-        raise KnnSqlError(
-            "the model is damaged: a training row does not fit its header; fit it again or restore a copy"
-        ) from error
+        raise _damaged("a training row does not fit its header") from error
     except Overflow as error:
         raise KnnSqlError("a distance is too large for DOUBLE; scale the features") from error
     except TooManyCategories as error:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from knnsql.kernels.search.space import MisfitRow, Space
 from knnsql.udfs import arrays
 from knnsql.udfs.nearest import small
+from knnsql.udfs.nearest.batches import to_batch
 
 if TYPE_CHECKING:
     from knnsql.kernels.search.index import Index
@@ -74,7 +75,7 @@ class Training:
         amounts = arrays.to_numpy(labels, np.nan)
         if not np.isfinite(amounts).all():
             raise MisfitRow
-        index.add(arrays.to_batch(numbers, categories, self.space), amounts, arrays.to_numpy(row_ids, 0))
+        index.add(to_batch(numbers, categories, self.space), amounts, arrays.to_numpy(row_ids, 0))
 
 
 def _joined(batches: list[Any]) -> list[Any]:
