@@ -71,7 +71,7 @@ def _rows(numbers: Any, categories: Any, labels: Any) -> "Rows":
 @contextmanager
 def _progress() -> Iterator[Callable[[float], None]]:
     """Give a function that adds to the share of work done, shows it in a terminal and heeds Ctrl-C."""
-    from knnsql.kernels.interrupts import watching_ctrl_c
+    from knnsql.kernels.interrupts import CtrlC
 
     shown = sys.stderr is not None and sys.stderr.isatty()
     lock, done = threading.Lock(), 0.0
@@ -85,7 +85,7 @@ def _progress() -> Iterator[Callable[[float], None]]:
                 print(f"\rknnsql: tuning {int(100 * done):2}%", end="", file=sys.stderr, flush=True)
 
     try:
-        with watching_ctrl_c() as check_ctrl_c:
+        with CtrlC().watched() as check_ctrl_c:
             yield advance
     finally:
         if shown:

@@ -247,6 +247,29 @@ def test_ctrl_c_stops_a_search_that_would_take_hours(fetch):
         job.kill()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+def test_ctrl_c_between_two_batches_is_seen_by_the_next():
+    job = python("""
+        import signal
+        from concurrent.futures import ThreadPoolExecutor
+        from knnsql.kernels import interrupts
+        interrupts._LINGER_SECONDS = 600
+
+        def batch(ctrl_c):
+            with ctrl_c.watched() as check:
+                check()
+
+        running, later = interrupts.CtrlC(), interrupts.CtrlC()
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(batch, running).result()
+            try:
+                signal.raise_signal(signal.SIGINT)
+            except KeyboardInterrupt:
+                print([pool.submit(batch, ctrl_c).exception() for ctrl_c in (running, later)])
+    """)
+    assert job.communicate()[0] == "[KeyboardInterrupt(), None]\n"
+
+
 def test_the_kernels_compile_for_a_generic_cpu_and_are_cached(tmp_path):
     job = python(
         f"""

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from knnsql.kernels.interrupts import watching_ctrl_c
+from knnsql.kernels.interrupts import CtrlC
 from knnsql.kernels.mining import matching, projection, search, tree
 from knnsql.kernels.mining.arrays import Array
 from knnsql.kernels.threads import map_threads
@@ -43,7 +43,7 @@ def _overseers(process: int) -> ThreadPoolExecutor:
 
 def run(job: Callable[["Runner"], Result], lines: int, threads: int) -> Result:
     """Return ``job(runner)``, without Numba if the job proves small."""
-    with watching_ctrl_c() as check:
+    with CtrlC().watched() as check:
         if lines <= SMALL_LINES and _COMPILED not in sys.modules:
             with suppress(TimeoutError):
                 return job(Runner(_INTERPRETED, 1, check, INTERPRETER_SECONDS))

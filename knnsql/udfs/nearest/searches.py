@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from knnsql.errors import KnnSqlError
-from knnsql.kernels.interrupts import watching_ctrl_c
+from knnsql.kernels.interrupts import CtrlC
 from knnsql.kernels.search.space import MisfitRow, Mode, Overflow, Space, TooManyCategories
 from knnsql.udfs import arrays
 from knnsql.udfs.definition import MOST_THREADS
@@ -41,6 +41,7 @@ class Search:
     mode: Mode
     threads: int
     answered: int = 0
+    ctrl_c: CtrlC = field(default_factory=CtrlC)
     _busy_until: dict[int, float] = field(default_factory=dict)
 
     @contextmanager
@@ -129,7 +130,7 @@ def _find_compiled(search: Search, own_ids: Any, numbers: Any, categories: Any) 
     sizes, entries = np.zeros(len(wanted), np.int64), np.empty((0, voters.FIELDS))
     if len(own_ids):
         batch = to_batch(numbers, categories, search.training.space)
-        with watching_ctrl_c() as check_interrupt, search.idle_threads() as idle:
+        with search.ctrl_c.watched() as check_interrupt, search.idle_threads() as idle:
             workers = Workers(search.threads, idle, check_interrupt)
             ends, entries = search.training.index().search(
                 batch, arrays.to_numpy(own_ids, 0), search.k, search.mode, workers
