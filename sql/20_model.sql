@@ -59,7 +59,8 @@ CREATE OR REPLACE MACRO _knn_of_kind(features, kinds) AS
     list_filter(features, lambda _knn_f: list_contains(kinds, _knn_f.kind));
 
 -- One field of each struct in a list.
-CREATE OR REPLACE MACRO _knn_field(axes, field) AS list_transform(axes, lambda _knn_a: struct_extract(_knn_a, field));
+CREATE OR REPLACE MACRO _knn_field(structs, field) AS
+    list_transform(structs, lambda _knn_struct: struct_extract(_knn_struct, field));
 
 -- The length of each training row's `numbers` (kinds numeric and embedding) or `categories` (nominal and group).
 CREATE OR REPLACE MACRO _knn_width(header, kinds) AS
@@ -135,6 +136,13 @@ CREATE OR REPLACE MACRO _knn_training_rows(model) AS TABLE
     SELECT stored.row_id, stored.task, stored.key, stored.target, stored.numbers, stored.categories
     FROM _knn_model_table(model) AS stored
     WHERE stored.row_id > 0;
+
+-- The problem with a `k` past the training `rows` that can vote, or NULL.
+CREATE OR REPLACE MACRO _knn_k_problem(k, rows, leaves_one_out := false) AS
+    CASE WHEN k > rows - leaves_one_out::INTEGER THEN concat(
+        'k is ', k, ' but there are only ', rows - leaves_one_out::INTEGER,
+        CASE WHEN leaves_one_out THEN ' other' END, ' training rows; use a smaller k'
+    ) END;
 
 -- `rows`, unless the model holds another number of training rows.
 CREATE OR REPLACE MACRO _knn_all_present(rows, found) AS

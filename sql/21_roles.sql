@@ -115,14 +115,14 @@ CREATE OR REPLACE MACRO _knn_roles(data, cut_name, target, key, features, exclud
         )) AS columns
     FROM _knn_typed AS found;
 
-CREATE OR REPLACE MACRO _knn_positions(columns) AS list_transform(columns, lambda _knn_c: _knn_c.position);
+CREATE OR REPLACE MACRO _knn_positions(columns) AS _knn_field(columns, 'position');
 
 -- The roles, with the columns sorted by how they are read and the plan that reads them. An integer that may be
 -- an identifier is also read as text, since a DOUBLE cannot tell long identifiers apart.
 CREATE OR REPLACE MACRO _knn_planned(roles_name) AS TABLE
     SELECT sorted.*, _knn_reading_plan(
-        list_transform(sorted.columns, lambda _knn_c: _knn_c.name),
-        list_transform(sorted.columns, lambda _knn_c: _knn_c.type),
+        _knn_field(sorted.columns, 'name'),
+        _knn_field(sorted.columns, 'type'),
         _knn_positions(sorted.numeric), _knn_positions(sorted.embedded), _knn_positions(sorted.textual)
     ) AS _knn_plan
     FROM (

@@ -47,10 +47,10 @@ CREATE OR REPLACE MACRO _knn_feature(role, numbers, category, rows, is_identifie
         }
         ELSE {
             name: role.name, type: role.type, kind: role.kind, width: len(numbers),
-            missing: rows - coalesce(list_max(list_transform(numbers, lambda _knn_s: _knn_s.present)), 0),
+            missing: rows - coalesce(list_max(_knn_field(numbers, 'present')), 0),
             constant: len(list_filter(numbers, lambda _knn_s: _knn_s.low < _knn_s.high)) = 0,
-            low: list_min(list_transform(numbers, lambda _knn_s: _knn_s.low)),
-            high: list_max(list_transform(numbers, lambda _knn_s: _knn_s.high)),
+            low: list_min(_knn_field(numbers, 'low')),
+            high: list_max(_knn_field(numbers, 'high')),
             means: list_transform(numbers, lambda _knn_s: coalesce(_knn_s.mean, 0))
         }
     END;

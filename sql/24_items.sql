@@ -61,7 +61,7 @@ CREATE OR REPLACE MACRO _knn_contingency(rows_name, header_name, bins) AS TABLE
                         _knn_itemised(fitted.header),
                         lambda _knn_f: {kind: _knn_f.kind, slot: _knn_f.slot, cuts: _knn_f.cuts}
                     ) AS features,
-                    list_transform(fitted.header.classes, lambda _knn_c: _knn_c.label) AS labels,
+                    _knn_field(fitted.header.classes, 'label') AS labels,
                     fitted.header.task
                 FROM query_table(header_name) AS fitted
             ) AS used
@@ -74,7 +74,7 @@ CREATE OR REPLACE MACRO _knn_contingency(rows_name, header_name, bins) AS TABLE
         _knn_target_cuts AS binned,
         (
             SELECT
-                list_transform(_knn_itemised(fitted.header), lambda _knn_f: _knn_f.name) AS names, fitted.header.classes
+                _knn_field(_knn_itemised(fitted.header), 'name') AS names, fitted.header.classes
             FROM query_table(header_name) AS fitted
         ) AS used;
 

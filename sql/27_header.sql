@@ -12,8 +12,7 @@ CREATE OR REPLACE MACRO _knn_header_problem(header, infinite_target) AS
                     || ' looks like an identifier)',
                 ''
             ) || '; name some in features'
-        WHEN header.k > header.rows THEN
-            'k is ' || header.k || ' but there are only ' || header.rows || ' training rows; use a smaller k'
+        WHEN header.k > header.rows THEN _knn_k_problem(header.k, header.rows)
         WHEN _knn_width(header, ['numeric', 'embedding', 'nominal', 'group']) > _knn_max_dimensions() THEN
             'the features have ' || _knn_width(header, ['numeric', 'embedding', 'nominal', 'group'])
             || ' dimensions, past the limit of ' || _knn_max_dimensions() || '; use fewer'

@@ -11,9 +11,7 @@ CREATE OR REPLACE MACRO _knn_query_plan(data, wanted_name) AS TABLE
                 spellings: _knn_f.spellings,
                 family: _knn_family(_knn_f.type),
                 is_yes_no: _knn_f.levels = 2
-                    AND list_sort(
-                        list_transform(_knn_f.spellings, lambda _knn_s: _knn_s.value), 'ASC'
-                    ) = ['false', 'true'],
+                    AND list_sort(_knn_field(_knn_f.spellings, 'value'), 'ASC') = ['false', 'true'],
                 -- A column that was all NULL in training has no real type, and adds nothing.
                 lenient: _knn_f.missing = wanted.rows AND _knn_f.kind <> 'group',
                 position: coalesce(list_position(schema.lowered, lower(_knn_f.name)), _knn_fail(format(
@@ -63,7 +61,7 @@ CREATE OR REPLACE MACRO _knn_query_plan(data, wanted_name) AS TABLE
     SELECT
         placed.numeric, placed.embedded, placed.textual, placed.text_positions, placed.converts,
         len(placed.nominal) AS category_count,
-        list_transform(placed.embedded, lambda _knn_f: _knn_f.width) AS widths,
+        _knn_field(placed.embedded, 'width') AS widths,
         _knn_reading_plan(
             placed.names, placed.types, placed.number_positions, _knn_positions(placed.embedded), placed.text_positions
         ) AS _knn_plan

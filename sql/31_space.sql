@@ -93,10 +93,4 @@ CREATE OR REPLACE MACRO _knn_has_a_feature(numbers, categories, axes) AS
 
 -- `k`, unless the training `rows` are too few for it.
 CREATE OR REPLACE MACRO _knn_servable(k, leaves_one_out, rows) AS
-    CASE
-        WHEN k > rows - leaves_one_out::INTEGER THEN _knn_fail(concat(
-            'k is ', k, ' but there are only ', rows - leaves_one_out::INTEGER,
-            CASE WHEN leaves_one_out THEN ' other' END, ' training rows; use a smaller k'
-        ))
-        ELSE k
-    END;
+    _knn_unless(_knn_k_problem(k, rows, leaves_one_out), k);

@@ -28,7 +28,7 @@ CREATE OR REPLACE MACRO _knn_learning_sample(rows_name, header_name) AS TABLE
             SELECT
                 _knn_slots_by_name(fitted.header, ['numeric', 'embedding']) AS number_slots,
                 _knn_slots_by_name(fitted.header, ['nominal', 'group']) AS category_slots,
-                list_transform(fitted.header.classes, lambda _knn_c: _knn_c.label) AS labels,
+                _knn_field(fitted.header.classes, 'label') AS labels,
                 -- A rare class is drawn as if it held a tenth of an equal share, or the sample could miss it.
                 list_transform(fitted.header.classes, lambda _knn_c:
                     greatest(1, fitted.header.rows / 10 / len(fitted.header.classes) / _knn_c.rows)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike, DTypeLike
 
 from knnsql.kernels.search.space import Array
 
@@ -35,9 +36,9 @@ def to_numpy(column: Any, missing: float) -> Array:
     return values
 
 
-def from_numpy(values: Array) -> Any:
-    values = np.ascontiguousarray(values)
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
+def from_numpy(values: ArrayLike, dtype: DTypeLike | None = None) -> Any:
+    flat = np.ascontiguousarray(values, dtype)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(flat.dtype), len(flat), [None, pa.py_buffer(flat)])
 
 
 def struct_of_lists(sizes: Array, fields: dict[str, Array]) -> Any:

@@ -80,18 +80,16 @@ def _to_arrow(results: "list[Counted | None]") -> Any:
     import numpy as np
     import pyarrow as pa
 
-    def wrap(values: Any, dtype: str) -> Any:
-        buffer = pa.py_buffer(np.ascontiguousarray(values, dtype))
-        return pa.Array.from_buffers(pa.type_for_alias(dtype), len(values), [None, buffer])
+    from knnsql.udfs.arrays import from_numpy
 
     def one_row(counted: "Counted | None") -> Any:
         if counted is None:
             itemset = pa.struct([("codes", pa.list_(pa.int32())), ("count", pa.int64())])
             return pa.nulls(1, pa.list_(itemset))
         (starts, values), counts = counted
-        codes = pa.ListArray.from_arrays(wrap(starts, "int32"), wrap(values, "int32"))
-        itemsets = pa.StructArray.from_arrays([codes, wrap(counts, "int64")], ["codes", "count"])
-        return pa.ListArray.from_arrays(wrap([0, len(itemsets)], "int32"), itemsets)
+        codes = pa.ListArray.from_arrays(from_numpy(starts, np.int32), from_numpy(values, np.int32))
+        itemsets = pa.StructArray.from_arrays([codes, from_numpy(counts, np.int64)], ["codes", "count"])
+        return pa.ListArray.from_arrays(from_numpy([0, len(itemsets)], np.int32), itemsets)
 
     rows = [one_row(counted) for counted in results]
     return rows[0] if len(rows) == 1 else pa.concat_arrays(rows)

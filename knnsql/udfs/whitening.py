@@ -19,8 +19,9 @@ def batch_moments(rows: Any) -> Any:
     if (lengths != max(lengths[0], 0)).any() or not (np.abs(values) <= whitening.MOST_VALUE).all():
         raise KnnSqlError("moments need rows of one length, scaled to lie between -1 and 1")
     moments = whitening.moments(values.reshape(len(rows), lengths[0]))
-    offsets = np.minimum(np.arange(len(rows) + 1, dtype=np.int32), 1) * np.int32(len(moments))
-    return pa.ListArray.from_arrays(arrays.from_numpy(offsets), arrays.from_numpy(moments))
+    sizes = np.zeros(len(rows), np.int32)
+    sizes[0] = len(moments)
+    return pa.ListArray.from_arrays(arrays.offsets_of(sizes), arrays.from_numpy(moments))
 
 
 def loadings(moments: Any, counts: Any, radii: Any) -> Any:
