@@ -114,6 +114,26 @@ def test_wide_rows_in_clusters(compiled, metric, noise):
     check_neighbors(compiled.con, train, queries, 6, metric=metric)
 
 
+@pytest.mark.parametrize("numbers", [3, 30])
+@pytest.mark.parametrize("k", [1, 16, 31, 32, 33, 64, 200, 1024, 1025])
+def test_every_size_of_shortlist(compiled, numbers, k):
+    rng = np.random.default_rng(k)
+    train, queries = (tied_table(rng, rows, numbers, 0, 0, 50) for rows in (2500, 19))
+    check_neighbors(compiled.con, train, queries, k)
+
+
+def test_a_query_with_too_many_ties_for_its_party_walks_alone(compiled, monkeypatch):
+    from knnsql.kernels.search import sieve
+
+    parties, walk = set(), sieve.walk
+    monkeypatch.setattr(sieve, "_PARTY_PLACES", 0)
+    monkeypatch.setattr(sieve, "walk", lambda *arguments: parties.add(len(arguments[6].limits)) or walk(*arguments))
+    rng = np.random.default_rng(9)
+    train, queries = (tied_table(rng, rows, 4, 0, 0, values) for rows, values in ((3000, 12), (45, 24)))
+    check_classes(compiled.con, train, queries, 2, metric="chebyshev")
+    assert parties == {1, sieve.PARTY}
+
+
 @pytest.mark.parametrize("outlier", [1e3, 1e9, 1e40])
 @pytest.mark.parametrize("numbers", [2, 20])
 def test_outliers_cost_no_precision(compiled, numbers, outlier):

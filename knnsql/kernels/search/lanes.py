@@ -256,6 +256,26 @@ def without(_: Any, lanes: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def shifted(_: Any, lanes: Any, last: Any) -> Any:
+    """One panel without its first lane, and then ``last``."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _select(builder, values[0], range(1, WIDTH + 1), _filled(builder, values[1], WIDTH))
+
+    return _FLOATS(_FLOATS, types.float32), generate
+
+
+@intrinsic
+def in_lane(_: Any, lanes: Any, lane: Any) -> Any:
+    return types.float32(_FLOATS, types.int64), lambda _, builder, __, values: builder.extract_element(*values)
+
+
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(*values)
+
+
+@intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
     """The position of the lowest bit that is set."""
     return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], cgutils.false_bit)

@@ -45,10 +45,14 @@ def panel_count(count: int) -> int:
     return -(-count // WIDTH)
 
 
+def room_for(sketch: Sketch, storage: Memory) -> Rows:
+    return Rows(storage.empty((panel_count(len(sketch.rows)), sketch.sketcher.columns, WIDTH), np.float32))
+
+
 def to_rows(sketch: Sketch, storage: Memory) -> Rows:
-    panels = storage.empty((panel_count(len(sketch.rows)), sketch.sketcher.columns, WIDTH), np.float32)
-    sketch.pieces(lambda first, piece: fill(panels[first:], piece))
-    return Rows(panels)
+    rows = room_for(sketch, storage)
+    sketch.pieces(lambda first, piece: fill(rows.values[first:], piece))
+    return rows
 
 
 def fill(panels: Array, rows: Array) -> None:
@@ -57,9 +61,15 @@ def fill(panels: Array, rows: Array) -> None:
     _transpose(rows.view(np.int32), panels.view(np.int32))
 
 
-def enclose(sketch: Sketch, block_panels: int, storage: Memory) -> tuple[Boxes, Blocks]:
-    """The tree of boxes over a sketch, and its blocks."""
-    levels = [np.concatenate(sketch.pieces(lambda _, piece: _enclosing(piece, piece, WIDTH)), axis=1)]
+def enclose(sketch: Sketch, block_panels: int, storage: Memory, rows: Rows | None) -> tuple[Boxes, Blocks]:
+    """The tree of boxes over a sketch, and its blocks. Any ``rows`` are filled from the same drawing."""
+
+    def enclosed(first: int, piece: Array) -> Array:
+        if rows is not None:
+            fill(rows.values[first:], piece)
+        return _enclosing(piece, piece, WIDTH)
+
+    levels = [np.concatenate(sketch.pieces(enclosed), axis=1)]
     while levels[-1].shape[1] > WIDTH:
         levels.append(_enclosing(levels[-1][0], levels[-1][1], WIDTH))
     blocks, count = _enclosing(levels[0][0], levels[0][1], block_panels), len(sketch.rows)

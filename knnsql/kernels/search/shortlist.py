@@ -16,18 +16,21 @@ from knnsql.kernels.search.storage import scratch
 _NO_LIMIT = np.finfo(np.float32).max
 GAVE_UP = -1
 _MOST_RANKED = 400
+_MOST_SORTED = 1024  # past this k, a heap is quicker to keep than a sorted list
+_FEW = 4  # hits beyond k, which are quicker to list than to rule out
 
 
 class Shortlists(NamedTuple):
     """Several shortlists, each in its own row of these arrays.
 
     Attributes:
-        best: The k least scores so far, as a heap with the greatest first.
+        best: The k least scores so far, with the greatest first, and then minus infinity.
         limits: The greatest score that a voter can have.
         sizes: How many rows are listed, or GAVE_UP if they did not fit.
         scores, positions: The listed rows. Those past the limit are removed when room is needed.
     """
 
+    k: int
     best: Array
     limits: Array
     sizes: Array
@@ -39,7 +42,8 @@ def shortlists(count: int, k: int, capacity: int) -> Shortlists:
     """They last until this thread asks for others."""
     room = (count, capacity + WIDTH)
     return Shortlists(
-        np.empty((count, k), np.float32),
+        k,
+        np.full((count, (k // WIDTH + 2) * WIDTH), -np.inf, np.float32),
         np.empty(count, np.float32),
         np.empty(count, np.int64),
         scratch("scores", room, np.float32),
@@ -49,37 +53,70 @@ def shortlists(count: int, k: int, capacity: int) -> Shortlists:
 
 @inlined
 def clear(lists: Shortlists, which: int) -> None:
-    for place in range(lists.best.shape[1]):
+    for place in range(lists.k):
         lists.best[which, place] = _NO_LIMIT
     lists.limits[which], lists.sizes[which] = _NO_LIMIT, 0
 
 
 @inlined
 def admit(lists: Shortlists, which: int, scores: Any, panel: int, norm: Norm, gauge: Gauge, slack: float) -> None:
-    """List the rows of a panel that are within the limit. The nearest go first, to tighten it for the others."""
+    """List the rows of a panel that are within the limit, and tighten it."""
     best, size, limit = lists.best[which], lists.sizes[which], lists.limits[which]
     # A list that gave up still tightens its limit, which tells the next attempt where to look.
     gave_up = size == GAVE_UP
     hits, size = lanes.at_most(scores, best[0] if gave_up else limit), max(size, 0)
+    if not hits:
+        return
+    if lanes.count_bits(hits) > lists.k + _FEW:
+        hits &= lanes.at_most(scores, _tightened(limit, _kth_least(scores, lists.k), norm, gauge, slack))
     while hits:
-        score = lanes.smallest(lanes.without(scores, ~hits))
-        lane = lanes.lowest_bit(lanes.at_most(scores, score) & hits)
+        lane = lanes.lowest_bit(hits)
+        score = lanes.in_lane(scores, lane)
         lists.scores[which, size], lists.positions[which, size] = score, panel * WIDTH + lane
+        if lists.k <= _MOST_SORTED:
+            _insert_in_order(best, score)
+        elif score < best[0]:
+            _replace_greatest(best[: lists.k], score)
         size += 1
-        if score < best[0]:
-            _replace_greatest(best, score)
-            # The k-th true distance is at most the k-th sketched one plus an error, and a voter's sketch may err too.
-            reach = (root(norm, np.float64(best[0])) + slack) * gauge.stretch + slack
-            limit = np.float32(power(norm, reach)) if reach < gauge.ceiling else limit
-        hits &= lanes.at_most(scores, limit) & ~(1 << lane)
-    lists.sizes[which], lists.limits[which] = GAVE_UP if gave_up else size, limit
+        hits &= hits - 1
+    lists.sizes[which] = GAVE_UP if gave_up else size
+    lists.limits[which] = _tightened(limit, best[0], norm, gauge, slack)
 
     capacity = lists.scores.shape[1] - WIDTH
-    if size > capacity and 2 * prune(lists, which) > capacity:
+    if lists.sizes[which] > capacity and 2 * prune(lists, which) > capacity:
         lists.sizes[which] = GAVE_UP
 
 
 @inlined
+def _tightened(limit: Any, kth_score: Any, norm: Norm, gauge: Gauge, slack: float) -> Any:
+    """The k-th true distance is at most the k-th sketched one plus an error, and a voter's sketch may err too."""
+    reach = (root(norm, np.float64(kth_score)) + slack) * gauge.stretch + slack
+    return min(np.float32(power(norm, reach)), limit) if reach < gauge.ceiling else limit
+
+
+@inlined
+def _kth_least(scores: Any, k: int) -> Any:
+    least = _NO_LIMIT
+    for lane in range(WIDTH):
+        score = lanes.in_lane(scores, lane)
+        score = score if lanes.count_bits(lanes.at_most(scores, score)) >= k else _NO_LIMIT
+        least = score if score < least else least
+    return least
+
+
+@inlined
+def _insert_in_order(best: Array, score: Any) -> None:
+    """Put a score in its place, and push out the greatest. Each score before that place takes the next one's."""
+    first = 0
+    while True:
+        panel, following = lanes.load(best, first), best[np.uint64(first + WIDTH)]
+        lanes.store(best, first, lanes.maximum(lanes.minimum(panel, score), lanes.shifted(panel, following)))
+        if following <= score:
+            return
+        first += WIDTH
+
+
+@helper
 def _replace_greatest(heap: Array, score: Any) -> None:
     parent, child = 0, 1
     while child < len(heap):
