@@ -3,9 +3,10 @@
 CREATE OR REPLACE MACRO _knn_max_dimensions() AS 16384;
 
 -- customer_id, customerId, CustomerID, id_cliente and the like, but not paid or grid.
-CREATE OR REPLACE MACRO _knn_named_like_an_id(name) AS regexp_matches(
-    name, format('(^|[^{0}])[iI][dD]($|[^{0}])|[a-zß-ÿа-я]I[dD]$|^id[A-ZÀ-ÞА-Я]', _knn_letters())
-);
+CREATE OR REPLACE MACRO _knn_named_like_an_id(name) AS
+    regexp_matches(name, format('(^|[^{0}])[iI][dD]($|[^{0}])', _knn_letters()))
+    OR (name[-2:] IN ('Id', 'ID') AND name[-3] = lower(name[-3]))
+    OR (starts_with(name, 'id') AND name[3] <> lower(name[3]));
 
 -- The key column in lower case: `key`, or else id unless that is the target.
 CREATE OR REPLACE MACRO _knn_key_name(target, key) AS

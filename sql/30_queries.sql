@@ -28,6 +28,7 @@ CREATE OR REPLACE MACRO _knn_query_plan(data, wanted_name) AS TABLE
                 _knn_f,
                 found_type := found.types[_knn_f.position],
                 converts := _knn_f.is_yes_no IS true
+                    OR (_knn_f.type = 'FLOAT' AND _knn_f.kind <> 'numeric')
                     OR _knn_is_zoned(_knn_f.type) <> _knn_is_zoned(found.types[_knn_f.position])
                     OR _knn_alike(_knn_f.family, _knn_family(found.types[_knn_f.position])) IS NOT true,
                 -- 0.1 as a DOUBLE is not the 0.1 of a FLOAT column until it is rounded to one.
@@ -95,6 +96,7 @@ CREATE OR REPLACE MACRO _knn_converted(feature, text) AS coalesce(
         WHEN feature.kind = 'numeric' AND feature.family = 'timestamp' AND _knn_is_zoned(feature.found_type)
             THEN epoch(try_cast(text || '+00' AS TIMESTAMPTZ)::TIMESTAMP)::VARCHAR
         WHEN feature.kind = 'numeric' THEN _knn_parsed_number(text, feature.family)::VARCHAR
+        WHEN feature.type = 'FLOAT' THEN _knn_level(try_cast(text AS FLOAT))
         WHEN feature.family IN ('text', 'enum') AND feature.found_type = 'DATE' THEN replace(text, ' 00:00:00', '')
         WHEN feature.family IN ('text', 'enum') THEN _knn_respelled(feature, text)
         ELSE _knn_parsed_level(text, feature.family)

@@ -58,16 +58,20 @@ COMMENT ON MACRO TABLE knn_predict IS
     'Every column of data plus prediction, with probability and probabilities for classes or spread for amounts. '
     'Without data, each training row is predicted from the others.';
 
--- The `place` of each training row's key among the keys. No rows if those are integers that a DOUBLE holds.
-CREATE OR REPLACE MACRO _knn_key_ranks(model) AS TABLE
-    SELECT training.row_id, rank() OVER (ORDER BY training.key ASC NULLS LAST) AS place
+-- The `place` of each training row by key and, where keys repeat, by target. No rows if the keys can stand for
+-- their own places: they are distinct integers that a DOUBLE holds.
+CREATE OR REPLACE MACRO _knn_key_ranks(model, header_name) AS TABLE
+    SELECT training.row_id, rank() OVER (ORDER BY training.key ASC NULLS LAST, training.target ASC NULLS LAST) AS place
     FROM _knn_training_rows(model) AS training, (
-        SELECT
-            _knn_family(typeof(any_value(training.key))) = 'integer'
-                AND coalesce(max(abs(_knn_number(training.key))) < 9e15, true) AS is_exact
-        FROM _knn_training_rows(model) AS training
+        SELECT count(*) = 0 OR (
+            _knn_family(typeof(any_value(training.key))) = 'integer' AND max(abs(_knn_number(training.key))) < 9e15
+            AND count(DISTINCT training.key) = count(*)
+        ) AS are_places
+        FROM _knn_training_rows(model) AS training, query_table(header_name) AS fitted
+        -- Without a key column the keys are positions.
+        WHERE fitted.header.key IS NOT NULL
     ) AS keys
-    WHERE keys.is_exact IS NOT true;
+    WHERE keys.are_places IS NOT true;
 
 -- Each row of `data`, or each training row, with its `k` nearest as `voters`. `k` defaults to the model's.
 CREATE OR REPLACE MACRO _knn_k_nearest(model, data, header_name, k) AS TABLE
@@ -78,11 +82,11 @@ CREATE OR REPLACE MACRO _knn_k_nearest(model, data, header_name, k) AS TABLE
                 data IS NULL AS leaves_one_out
             FROM _knn_space(header_name) AS axes, query_table(header_name) AS fitted
         ),
-        _knn_ranks AS MATERIALIZED (FROM _knn_key_ranks(model)),
+        _knn_ranks AS MATERIALIZED (FROM _knn_key_ranks(model, header_name)),
         -- Ties go to the smaller label, so it must sort like the key.
         _knn_training AS NOT MATERIALIZED (
             SELECT
-                training.row_id, coalesce(ranked.place, _knn_number(training.key), 9e15) AS label, training.numbers,
+                training.row_id, coalesce(ranked.place, _knn_number(training.key)) AS label, training.numbers,
                 training.categories
             FROM _knn_training_rows(model) AS training LEFT JOIN _knn_ranks AS ranked ON ranked.row_id = training.row_id
         ),

@@ -87,7 +87,8 @@ CREATE OR REPLACE MACRO knn_explain(model, data := NULL, prefix := '') AS TABLE
         -- Ranked before anything bulky is joined to them.
         _knn_votes AS (
             SELECT vote.*, CASE WHEN vote.row_id IS NOT NULL THEN row_number() OVER (
-                PARTITION BY vote.nth ORDER BY vote.distance ASC, voter.key ASC NULLS LAST, vote.row_id ASC
+                PARTITION BY vote.nth
+                ORDER BY vote.distance ASC, voter.key ASC NULLS LAST, voter.target ASC, voter.content ASC
             ) END AS place
             FROM (
                 SELECT
@@ -95,7 +96,10 @@ CREATE OR REPLACE MACRO knn_explain(model, data := NULL, prefix := '') AS TABLE
                     unnest(decided.vote_shares) AS vote_share
                 FROM _knn_decided AS decided
             ) AS vote
-            LEFT JOIN _knn_voter_rows AS voter ON voter.row_id = vote.row_id
+            LEFT JOIN (
+                SELECT called.row_id, called.key, called.target, hash(called.numbers, called.categories) AS content
+                FROM _knn_voter_rows AS called
+            ) AS voter ON voter.row_id = vote.row_id
         ),
         _knn_compared AS (
             SELECT

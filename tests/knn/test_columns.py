@@ -42,6 +42,31 @@ def test_identifiers_are_left_out_and_not_stored(db):
     ).fetchall() == [(5,)]
 
 
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        *((name, "identifier") for name in ("order id", "CustomerID", "πελάτηςId", "idČlana", "客户ID", "id_مشتری")),
+        *((name, "numeric") for name in ("paid", "MADRID", "idée", "idade", "ÁID")),
+    ],
+)
+def test_names_of_identifiers_in_any_script(db, name, kind):
+    assert kinds(db.fit(db.sql(f'SELECT i * i AS "{name}", i % 3 AS x {ROWS}')))[name] == kind
+
+
+@pytest.mark.parametrize("key", ["i // 6", "'k' || i // 6", "NULL::INTEGER"])
+@pytest.mark.parametrize("macro", ["knn_neighbors", "knn_explain"])
+def test_repeated_keys_do_not_let_row_order_choose_neighbours(engine, key, macro):
+    engine.execute("CREATE TABLE asked AS SELECT 0 AS x, 0 AS z")
+    answers = []
+    for direction in ("ASC", "DESC"):
+        engine.execute(f"""
+            CREATE OR REPLACE TABLE model AS WITH train AS (
+                SELECT {key} AS id, i % 2 AS x, 1 - i % 2 AS z, 'c' || i % 3 AS y {ROWS} ORDER BY i {direction}
+            ) FROM knn_fit('train', 'y', k := 3)""")
+        answers.append(engine.sql(f"FROM {macro}('model', 'asked')").fetchall())
+    assert answers[0] == answers[1]
+
+
 def test_named_features_are_never_screened(db):
     data = db.sql(f"SELECT i AS id, i + 1 AS line, 'mail' || i AS email {ROWS}")
     assert kinds(db.fit(data, features=["LINE", "email", "id"])) == {
@@ -141,6 +166,9 @@ def test_other_types_are_refused_by_name_but_pass_through(db, value):
         ("[TIMESTAMPTZ '2020-01-01 00:00:00+00', '2021-01-01']", "'2020-01-01 05:00:02+05:00'", {}, 2),
         ("[0.1, 5]::FLOAT[]", "0.1::DOUBLE", {}, 0),
         ("[1, 5]", "1.0::DOUBLE", {"categorical": "x"}, 0),
+        ("[0.1, 5]::FLOAT[]", "0.1::FLOAT::DOUBLE", {"categorical": "x"}, 0),
+        ("[0.1, 5]::FLOAT[]", "0.1::FLOAT", {"categorical": "x"}, 0),
+        ("[0.1, 5]::FLOAT[]", "'0.10'", {"categorical": "x"}, 0),
         ("[1.50, 5]", "'1.5'", {"categorical": "x"}, 0),
         ("[9007199254740993, 5]", "9007199254740992", {"categorical": "x"}, 2**0.5),
         ("[123456789012345678, 5]::DECIMAL(18, 0)[]", "123456789012345679", {"categorical": "x"}, 2**0.5),
