@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from knn_checks import ask, check_amounts, check_classes, check_neighbors, fit, tied_table
+from knn_checks import ask, check_amounts, check_classes, check_neighbors, fit, refused, tied_table
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
@@ -132,6 +132,49 @@ def test_a_query_with_too_many_ties_for_its_party_walks_alone(compiled, monkeypa
     train, queries = (tied_table(rng, rows, 4, 0, 0, values) for rows, values in ((3000, 12), (45, 24)))
     check_classes(compiled.con, train, queries, 2, metric="chebyshev")
     assert parties == {1, sieve.PARTY}
+
+
+def rare_categories(rng, rows):
+    """Nearly every row is distinct, and as far from a query as nearly every other."""
+    levels = [f"v{level}" for level in range(900)]
+    return (
+        tied_table(rng, rows, 1, 0).drop(columns="n0").assign(c0=rng.choice(levels, rows), c1=rng.choice(levels, rows))
+    )
+
+
+@pytest.mark.parametrize("check", [check_classes, check_amounts, check_neighbors])
+@pytest.mark.parametrize("shard_rows", [10_000, 400])
+def test_a_tie_that_holds_most_of_the_rows(compiled, monkeypatch, check, shard_rows):
+    from knnsql.kernels.search import index
+
+    monkeypatch.setattr(index, "_MAX_SHARD_ROWS", shard_rows)
+    rng = np.random.default_rng(10)
+    train, queries = rare_categories(rng, 1000), rare_categories(rng, 30)
+    check(compiled.con, train, queries, 5)
+    check(compiled.con, train.iloc[:500], None, 3)
+
+
+def test_the_mean_of_a_large_tie_has_the_same_bits_in_any_row_order(compiled):
+    rng = np.random.default_rng(11)
+    train = pd.DataFrame({"code": [f"v{i}" for i in range(3000)], "amount": rng.lognormal(0, 6, 3000)})
+    first, *others = (
+        compiled.fit(train.sample(frac=1, random_state=seed), "amount", features="code")
+        .predict(pd.DataFrame({"code": ["unseen"]}))
+        .fetchall()
+        for seed in range(4)
+    )
+    assert first == [("unseen", pytest.approx(train["amount"].mean()), pytest.approx(train["amount"].std(ddof=0)))]
+    assert others == [first] * 3
+
+
+def test_too_many_voters_to_list_are_refused(compiled, monkeypatch):
+    from knnsql.kernels.search import shard
+
+    monkeypatch.setattr(shard, "_MOST_VOTERS", 5000)
+    model = compiled.fit(rare_categories(np.random.default_rng(12), 300), "label", features=["c0", "c1"])
+    assert len(model.predict().fetchall()) == 300
+    with refused("more than 5,000 voters"):
+        model.explain().fetchall()
 
 
 @pytest.mark.parametrize("outlier", [1e3, 1e9, 1e40])

@@ -20,7 +20,7 @@ class Crowds(NamedTuple):
     Attributes:
         of_row: The crowd of each row, or -1.
         starts: Where each crowd begins in ``members``.
-        members: Rows, by crowd, label and row id.
+        members: Rows, by crowd and label.
         label_ends: For each member, where the members of its crowd with its label end.
         means: The mean label of each crowd.
         scatters: The sum of each crowd's squared deviations from that mean.
@@ -34,7 +34,7 @@ class Crowds(NamedTuple):
     scatters: Array
 
 
-def collapse(points: Points, labels: Array, row_ids: Array, threads: int) -> tuple[Array, Crowds]:
+def collapse(points: Points, labels: Array, threads: int) -> tuple[Array, Crowds]:
     """Return one row for each distinct point, and the crowds."""
     count = len(labels)
     bits, hashes = points.numbers.view(np.uint64), np.empty(count, np.uint64)
@@ -45,12 +45,12 @@ def collapse(points: Points, labels: Array, row_ids: Array, threads: int) -> tup
         return first, Crowds(nothing, nothing, nothing, nothing, np.empty(0), np.empty(0))
     sizes = np.bincount(first, minlength=count)
     of_row = np.where(sizes > 1, np.cumsum(sizes > 1, dtype=np.int32) - 1, -1)[first]
-    return np.flatnonzero(sizes).astype(np.int32), _crowds(of_row, sizes[sizes > 1], labels, row_ids)
+    return np.flatnonzero(sizes).astype(np.int32), _crowds(of_row, sizes[sizes > 1], labels)
 
 
-def _crowds(of_row: Array, sizes: Array, labels: Array, row_ids: Array) -> Crowds:
+def _crowds(of_row: Array, sizes: Array, labels: Array) -> Crowds:
     members = np.flatnonzero(of_row >= 0)
-    members = members[np.lexsort((row_ids[members], _narrowed(labels[members]), _narrowed(of_row[members])))]
+    members = members[np.lexsort((_narrowed(labels[members]), _narrowed(of_row[members])))]
     starts = np.concatenate([[0], np.cumsum(sizes)])
     values = labels[members]
     run_ends = np.append(

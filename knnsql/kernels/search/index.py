@@ -5,12 +5,14 @@ import threading
 import numpy as np
 
 from knnsql.kernels.notice import announce_compilation
-from knnsql.kernels.search import voters
+from knnsql.kernels.search.entries import DISTANCE, FIELDS
 from knnsql.kernels.search.points import IGNORED, UNSEEN, Points, locate, metric_of
+from knnsql.kernels.search.pooling import label_places
 from knnsql.kernels.search.shard import Answers, Shard, Workers
 from knnsql.kernels.search.sketch import MAX_CODES
 from knnsql.kernels.search.space import Array, Batch, MisfitRow, Mode, Overflow, Space, TooManyCategories
 from knnsql.kernels.search.storage import Disk, Memory
+from knnsql.kernels.search.ties import Question, merge
 from knnsql.kernels.threads import spans
 
 announce_compilation()
@@ -61,7 +63,7 @@ class Index:
             self._storage.release()
 
     def search(self, batch: Batch, own_ids: Array, k: int, mode: Mode, workers: Workers) -> tuple[Array, Array]:
-        """Each query's voters: where its entries end, and the entries, whose fields ``voters`` names."""
+        """Each query's voters: where its entries end, and the entries, whose fields ``entries.py`` names."""
         count = len(own_ids)
         queries = Points(np.empty((count, self._space.dimensions)), np.empty((count, len(self._code_slots)), np.int32))
         codes = [
@@ -69,28 +71,28 @@ class Index:
             for level in batch.levels
         ]
         self._locate(batch, codes, queries, is_query=True)
-        question = voters.Question(k, int(mode), self._space.tolerance, self._space.rows <= self._shard_rows)
+        question = Question(k, int(mode), self._space.tolerance, self._space.rows <= self._shard_rows)
         if question.is_final:
             ends, entries = _by_query(
                 self._shard(0, workers.threads).search(queries, own_ids, question, workers), count
             )
         else:
             ends, entries = self._search_shards(queries, own_ids, question, workers)
-        if not np.isfinite(entries[:, voters.DISTANCE]).all():
+        if not np.isfinite(entries[:, DISTANCE]).all():
             raise Overflow
         return ends, entries
 
     def _search_shards(
-        self, queries: Points, own_ids: Array, question: voters.Question, workers: Workers
+        self, queries: Points, own_ids: Array, question: Question, workers: Workers
     ) -> tuple[Array, Array]:
         count, shards = len(own_ids), -(-self._space.rows // self._shard_rows)
-        best = Answers(np.arange(count), np.zeros(count, np.int64), np.empty((0, voters.FIELDS)))
+        best = Answers(np.arange(count), np.zeros(count, np.int64), np.empty((0, FIELDS)))
         for number in range(shards):
             answers = self._shard(number, workers.threads).search(queries, own_ids, question, workers)
             with self._lock:
                 self._storage.release()
             ends, entries = _by_query([best, *answers], count)
-            voters.merge(entries, ends, question._replace(is_final=number == shards - 1))
+            merge(entries, ends, question._replace(is_final=number == shards - 1), label_places())
             best = Answers(best.queries, ends, entries[: ends[-1]])
         return best.ends, best.entries
 

@@ -6,15 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from knnsql.kernels.search.crowds import Crowds, collapse
+from knnsql.kernels.search.entries import FIELDS
 from knnsql.kernels.search.points import Metric, Points
+from knnsql.kernels.search.pooling import label_places
 from knnsql.kernels.search.sieve import Shortlisted, Sieve
-from knnsql.kernels.search.space import Array
+from knnsql.kernels.search.space import Array, TooManyVoters
 from knnsql.kernels.search.storage import Memory, scratch
-from knnsql.kernels.search.voters import FIELDS, Electorate, Question, elect
+from knnsql.kernels.search.ties import Question
+from knnsql.kernels.search.voters import Electorate, elect
 from knnsql.kernels.threads import map_threads, spans
 
 _LEAST_TASK = 64  # fewer queries are not worth a thread
-_MOST_VOTERS = 1 << 20  # in one task, which bounds its shortlists
+_TASK_VOTERS = 1 << 20  # which bounds a task's shortlists
+_MOST_VOTERS = 50_000_000  # of a batch: each takes about 200 bytes on its way to DuckDB
 
 
 class Workers(NamedTuple):
@@ -38,7 +42,7 @@ class Shard:
         self, metric: Metric, points: Points, labels: Array, row_ids: Array, storage: Memory, threads: int
     ) -> None:
         self._metric, self._storage = metric, storage
-        distinct, crowds = collapse(points, labels, row_ids, threads)
+        distinct, crowds = collapse(points, labels, threads)
         self._sieve = Sieve(metric, points, distinct, storage, threads)
         self._rows = Electorate(points, labels, row_ids, self._sieve.order, Crowds(*map(storage.keep, crowds)))
         self._by_row_id: Array | None = None
@@ -47,14 +51,21 @@ class Shard:
         """The voters of each query, leaving out the row whose id is its entry in ``own_ids``."""
         own_rows = self._rows_with_ids(own_ids)
         k = min(question.k + bool((own_rows >= 0).any()), len(self._rows.order))
+        sizes: list[int] = []
 
         def answer(span: tuple[int, int]) -> list[Answers]:
-            workers.check_interrupt()
-            sifted = self._sieve.sift(queries, span, k)
-            return [done for listed in sifted for done in self._elected(listed, queries, own_rows, question)]
+            answers = []
+            for listed in self._sieve.sift(queries, span, k):
+                workers.check_interrupt()
+                for done in self._elected(listed, queries, own_rows, question):
+                    answers.append(done)
+                    sizes.append(len(done.entries))
+                    if sum(sizes) > _MOST_VOTERS:
+                        raise TooManyVoters(_MOST_VOTERS)
+            return answers
 
         fair_share = max(-(-len(own_ids) // workers.idle), _LEAST_TASK)
-        size = min(self._sieve.prepare(queries, k), fair_share, max(_MOST_VOTERS // k, 1))
+        size = min(self._sieve.prepare(queries, k), fair_share, max(_TASK_VOTERS // k, 1))
         return [done for task in map_threads(answer, spans(len(own_ids), size), workers.idle) for done in task]
 
     def _rows_with_ids(self, ids: Array) -> Array:
@@ -68,12 +79,12 @@ class Shard:
 
     def _elected(self, listed: Shortlisted, queries: Points, own_rows: Array, question: Question) -> Iterator[Answers]:
         asked, found, bounds = listed
-        work = scratch("work", (len(self._rows.labels), FIELDS), np.float64)
-        terms, room = np.empty(queries.numbers.shape[1]), 2 * question.k * len(asked)
+        candidates = scratch("candidates", (len(self._rows.labels), FIELDS), np.float64)
+        work, room = (candidates, np.empty(queries.numbers.shape[1]), label_places()), 2 * question.k * len(asked)
         while len(asked):
             points, own = queries.part(asked), own_rows[asked]
             entries, ends = np.empty((room, FIELDS)), np.empty(len(asked), np.int64)
-            done = elect(self._rows, self._metric, question, points, own, found, bounds, work, terms, entries, ends)
+            done = elect(self._rows, self._metric, question, points, own, found, bounds, *work, entries, ends)
             if done:
                 yield Answers(asked[:done], ends[:done], entries[: ends[done - 1]])
             asked, bounds, room = asked[done:], bounds[done:], 2 * room

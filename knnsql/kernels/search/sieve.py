@@ -97,7 +97,8 @@ class Sieve:
         count = len(self.order)
         # A query that walks alone has room for every row, so it never gives up.
         lists = shortlists(party, k, count if party == 1 else min(count, 4 * k + _PARTY_PLACES))
-        found, sizes = scratch("found", (count + 4 * k * len(sketch),), np.int32), np.empty(len(sketch), np.int64)
+        found = scratch("found", (lists.positions.size + 4 * k * len(sketch),), np.int32)
+        sizes = np.empty(len(sketch), np.int64)
         tree = self._float_rows(), self._boxes, self._norm, self._gauge
         done, read = walk(*tree, sketch, slacks, lists, Trails.empty(party, self._boxes), found, sizes)
         return found, sizes[:done], read

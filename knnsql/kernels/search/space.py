@@ -39,6 +39,10 @@ class TooManyCategories(OverflowError):
     """There are more distinct categories than the number that this carries."""
 
 
+class TooManyVoters(OverflowError):
+    """A batch of queries has more voters than the number that this carries."""
+
+
 class MisfitRow(ValueError):
     """A row has the wrong length or an infinite value."""
 

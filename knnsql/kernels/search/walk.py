@@ -44,12 +44,14 @@ def walk(
     rows: Rows, boxes: Boxes, norm: Norm, gauge: Gauge, queries: Array, slacks: Array,
     lists: Shortlists, trails: Trails, found: Array, sizes: Array,
 ) -> tuple[int, int]:  # fmt: skip
-    """Append each query's shortlist to ``found``, until that is full, and note its size or that it gave up.
+    """Append each query's shortlist to ``found``, and note its size or that it gave up.
 
-    Returns the number of queries answered and of panels read.
+    Stops when ``found`` may not hold another party's. Returns the number of queries answered and of panels read.
     """
     used = read = 0
     for first in range(0, len(queries), len(lists.limits)):
+        if used + lists.positions.size > len(found):
+            return first, read
         party = min(len(lists.limits), len(queries) - first)
         for member in range(party):
             clear(lists, member)
@@ -82,8 +84,7 @@ def walk(
 
         for member in range(party):
             if lists.sizes[member] != GAVE_UP:
-                if used + prune(lists, member) > len(found):
-                    return first + member, read
+                prune(lists, member)
                 copy_in_order(lists, member, found[used:])
                 used += lists.sizes[member]
             sizes[first + member] = lists.sizes[member]

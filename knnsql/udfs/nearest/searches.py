@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from knnsql.errors import KnnSqlError
 from knnsql.kernels.interrupts import CtrlC
-from knnsql.kernels.search.space import MisfitRow, Mode, Overflow, Space, TooManyCategories
+from knnsql.kernels.search.space import MisfitRow, Mode, Overflow, Space, TooManyCategories, TooManyVoters
 from knnsql.udfs import arrays
 from knnsql.udfs.definition import MOST_THREADS
 from knnsql.udfs.nearest import memo, small
@@ -121,13 +121,13 @@ def find(handles: Any, *columns: Any) -> Any:
 
 
 def _find_compiled(search: Search, own_ids: Any, numbers: Any, categories: Any) -> Any:
-    from knnsql.kernels.search import voters
+    from knnsql.kernels.search import entries as fields
     from knnsql.kernels.search.shard import Workers
 
     wanted = arrays.present(own_ids)
     if own_ids.null_count:
         own_ids, numbers, categories = (column.filter(own_ids.is_valid()) for column in (own_ids, numbers, categories))
-    sizes, entries = np.zeros(len(wanted), np.int64), np.empty((0, voters.FIELDS))
+    sizes, entries = np.zeros(len(wanted), np.int64), np.empty((0, fields.FIELDS))
     if len(own_ids):
         batch = to_batch(numbers, categories, search.training.space)
         with search.ctrl_c.watched() as check_interrupt, search.idle_threads() as idle:
@@ -140,11 +140,11 @@ def _find_compiled(search: Search, own_ids: Any, numbers: Any, categories: Any) 
     return arrays.struct_of_lists(
         sizes,
         {
-            "distances": entries[:, voters.DISTANCE],
-            "labels": entries[:, voters.LABEL],
-            "shares": entries[:, voters.SHARE],
-            "variances": entries[:, voters.VARIANCE],
-            "row_ids": entries[:, voters.ROW_ID].astype(np.int64),
+            "distances": entries[:, fields.DISTANCE],
+            "labels": entries[:, fields.LABEL],
+            "shares": entries[:, fields.SHARE],
+            "variances": entries[:, fields.VARIANCE],
+            "row_ids": entries[:, fields.ROW_ID].astype(np.int64),
         },
     )
 
@@ -171,6 +171,11 @@ def _refusals() -> Iterator[None]:
         raise KnnSqlError("a distance is too large for DOUBLE; scale the features") from error
     except TooManyCategories as error:
         raise KnnSqlError(f"the features have more than {error} distinct categories in all; exclude some") from error
+    except TooManyVoters as error:
+        raise KnnSqlError(
+            f"{_FULL_BATCH:,} rows have more than {error.args[0]:,} voters between them; use a smaller k or, if they"
+            " are tied on rare categories, exclude those or add a feature that tells rows apart"
+        ) from error
     except OSError as error:
         raise KnnSqlError(
             f"cannot spill the index ({error.strerror}); raise memory_limit or set temp_directory"

@@ -43,7 +43,10 @@ def holds(space: Space) -> bool:
 def is_quick(space: Space, k: int, queries: int) -> bool:
     """Whether so many queries are answered sooner here. Each pair is sketched, and a few are measured."""
     sketched, measured = 1 if space.p == 2 else 15, 60
-    nanoseconds = _columns(space) * (space.rows * sketched + (3 * k + math.sqrt(space.rows * k / 40)) * measured)
+    # Where categories decide the distance, a good part of the rows may tie for the last place.
+    may_tie = len(space.costs) > 0 and (len(space.slots) == 0 or math.isinf(space.p))
+    shortlisted = 3 * k + (space.rows / 4 if may_tie else math.sqrt(space.rows * k / 40))
+    nanoseconds = _columns(space) * (space.rows * sketched + shortlisted * measured)
     return queries * nanoseconds * 1e-9 <= _MOST_SECONDS
 
 
