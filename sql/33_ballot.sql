@@ -48,8 +48,9 @@ CREATE OR REPLACE MACRO _knn_electorate(model, ballot_name) AS TABLE
         training.categories
     FROM _knn_training_rows(model) AS training, query_table(ballot_name) AS ballot;
 
--- The sum of `weights` over the voters of each class.
+-- The sum of `weights` over the voters of each class. Of many classes most have none, and looking is quicker than summing.
 CREATE OR REPLACE MACRO _knn_by_class(weights, labels, ballot) AS
-    list_transform(ballot.class_numbers, lambda _knn_class:
-        list_dot_product(weights, list_transform(labels, lambda _knn_label: (_knn_label = _knn_class)::DOUBLE))
-    );
+    list_transform(ballot.class_numbers, lambda _knn_class: CASE WHEN list_contains(labels, _knn_class)
+        THEN list_dot_product(weights, list_transform(labels, lambda _knn_label: (_knn_label = _knn_class)::DOUBLE))
+        ELSE 0
+    END);

@@ -15,16 +15,24 @@ CREATE OR REPLACE MACRO _knn_class_map(rules, probabilities, winner) AS
         ELSE map(rules.classes, probabilities)
     END;
 
--- The columns that a prediction adds. The type of the `task` marker picks them as the statement is bound.
-CREATE OR REPLACE MACRO _knn_prediction
-    (task DOUBLE, voted, rules) AS {prediction: voted.mean, spread: voted.spread},
-    (task, voted, rules) AS {
-        prediction: rules.classes[voted.winner],
-        probability: voted.probabilities[voted.winner],
-        probabilities: CASE WHEN voted.winner IS NOT NULL
-            THEN _knn_class_map(rules, voted.probabilities, voted.winner)
-        END
-    };
+-- Each row of a _knn_voted with the columns that a prediction adds. The type of the `task` marker picks them.
+CREATE OR REPLACE MACRO _knn_predictions(task DOUBLE, voted_name, ballot_name) AS TABLE (
+    SELECT voted.input AS _knn_input, voted.mean AS prediction, voted.spread FROM query_table(voted_name) AS voted
+), (task, voted_name, ballot_name) AS TABLE (
+    SELECT
+        voted.input AS _knn_input,
+        rules.classes[voted.winner] AS prediction,
+        voted.probabilities[voted.winner] AS probability,
+        CASE WHEN voted.winner IS NOT NULL THEN _knn_class_map(rules, voted.probabilities, voted.winner) END
+            AS probabilities
+    FROM query_table(voted_name) AS voted, (
+        SELECT
+            ballot.classes, _knn_unanimous_maps(ballot.classes) AS unanimous,
+            ballot.classes::VARCHAR = '[0, 1]'
+                OR (typeof(ballot.classes) = 'BOOLEAN[]' AND len(ballot.classes) = 2) AS is_binary
+        FROM query_table(ballot_name) AS ballot
+    ) AS rules
+);
 
 -- Every column of `data`, plus prediction, probability and probabilities (classes) or prediction and spread (amounts).
 --   FROM knn_predict('churn', 'new/*.parquet')
@@ -39,19 +47,9 @@ CREATE OR REPLACE MACRO knn_predict(model, data := NULL, prefix := '') AS TABLE
         _knn_training AS NOT MATERIALIZED (FROM _knn_electorate(model, '_knn_rules')),
         _knn_questions AS (FROM _knn_queries(model, data, '_knn_opened')),
         _knn_answers AS (FROM _knn_nearest('_knn_training', '_knn_questions', '_knn_search')),
+        _knn_votes AS (FROM _knn_voted(model, '_knn_answers', '_knn_rules')),
         _knn_result AS NOT MATERIALIZED (
-            SELECT voted.input, _knn_prediction(
-                rules.task,
-                {mean: voted.mean, spread: voted.spread, winner: voted.winner, probabilities: voted.probabilities},
-                rules
-            ) AS added
-            FROM _knn_voted(model, '_knn_answers', '_knn_rules') AS voted, (
-                SELECT
-                    ballot.task, ballot.classes, _knn_unanimous_maps(ballot.classes) AS unanimous,
-                    ballot.classes::VARCHAR = '[0, 1]'
-                        OR (typeof(ballot.classes) = 'BOOLEAN[]' AND len(ballot.classes) = 2) AS is_binary
-                FROM _knn_rules AS ballot
-            ) AS rules
+            FROM _knn_predictions((SELECT task FROM _knn_rules), '_knn_votes', '_knn_rules')
         )
     FROM _knn_input_plus('_knn_result', prefix);
 COMMENT ON MACRO TABLE knn_predict IS
@@ -126,10 +124,9 @@ CREATE OR REPLACE MACRO knn_neighbors(model, data := NULL, k := NULL, max_distan
             ) AS near
         ),
         _knn_result AS NOT MATERIALIZED (
-            SELECT pair.input, {
-                neighbor_rank: pair.place, neighbor_key: training.key, neighbor_distance: pair.distance,
-                neighbor_target: training.target
-            } AS added
+            SELECT
+                pair.input AS _knn_input, pair.place AS neighbor_rank, training.key AS neighbor_key,
+                pair.distance AS neighbor_distance, training.target AS neighbor_target
             FROM _knn_pairs_found AS pair
             LEFT JOIN _knn_training_rows(model) AS training ON training.row_id = pair.row_id
             ORDER BY pair.nth ASC, pair.place ASC

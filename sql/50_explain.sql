@@ -111,13 +111,12 @@ CREATE OR REPLACE MACRO knn_explain(model, data := NULL, prefix := '') AS TABLE
             CROSS JOIN _knn_key AS legend
         ),
         _knn_result AS NOT MATERIALIZED (
-            SELECT pair.input, {
-                neighbor_rank: pair.place, neighbor_key: pair.key, neighbor_distance: pair.distance,
-                neighbor_target: pair.target,
-                vote_share: pair.vote_share,
-                contributions: CASE WHEN pair.place IS NOT NULL
-                    THEN _knn_contributions(pair.terms, pair.total, pair.shown, pair.neighbor_shown, legend) END
-            } AS added
+            SELECT
+                pair.input AS _knn_input, pair.place AS neighbor_rank, pair.key AS neighbor_key,
+                pair.distance AS neighbor_distance, pair.target AS neighbor_target, pair.vote_share,
+                CASE WHEN pair.place IS NOT NULL
+                    THEN _knn_contributions(pair.terms, pair.total, pair.shown, pair.neighbor_shown, legend)
+                END AS contributions
             FROM
                 (SELECT compared.*, list_sum(compared.terms) AS total FROM _knn_compared AS compared) AS pair,
                 _knn_key AS legend

@@ -91,7 +91,7 @@ CREATE OR REPLACE MACRO knn_outliers(model, data := NULL, prefix := '') AS TABLE
             FROM _knn_nearest('_knn_training', '_knn_questions', '_knn_search') AS found
         ),
         _knn_result AS NOT MATERIALIZED (
-            SELECT asked.input, {kth_distance: factor.kth_distance, lof: factor.lof} AS added
+            SELECT asked.input AS _knn_input, factor.kth_distance, factor.lof
             FROM (
                 SELECT scored.nth, scored.input, CASE WHEN _knn_has_a_feature(scored.numbers, scored.categories, axes)
                     THEN coalesce(training.label::BIGINT, -scored.nth) END AS asker
