@@ -134,7 +134,7 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
         _knn_entries AS (
             SELECT
                 tied.nth, tied.k, tied.distance, tied.label,
-                CASE WHEN setting.mode IN ('voters', 'nearest') THEN tied.row_id ELSE 0 END AS entry_id,
+                CASE WHEN setting.mode IN ('classes', 'amounts') THEN 0 ELSE tied.row_id END AS entry_id,
                 count(*) AS rows
             FROM _knn_tied AS tied, _knn_setting AS setting
             GROUP BY ALL
@@ -174,10 +174,13 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
 --   labels
 --   shares      the votes cast: 1 a row, or r/m for each of m rows tied for the last r places
 --   variances   of the labels of an entry that stands for several rows
---   row_ids     0 in the modes where an entry may stand for several rows
--- The table `search_name` has one row: that of _knn_space, with `k`, `leaves_one_out` and `mode`. In mode 'voters'
--- each entry is one row. In 'nearest' only the first k are kept, ties going to the smaller label. In 'classes' and
--- 'amounts' an entry may stand for several rows at one distance: those with one label, or any, with their mean.
+--   row_ids
+-- The table `search_name` has one row: that of _knn_space, with `k`, `leaves_one_out` and a `mode`:
+--   voters      each entry is one row
+--   nearest     the same, but only the first k are kept, ties going to the smaller label
+--   alike       an entry may also stand for other rows with its label at its very point
+--   classes     an entry may stand for several rows with one label at one distance, and its row id is 0
+--   amounts     the same for rows with any labels, and it has their mean
 CREATE OR REPLACE MACRO _knn_nearest(training_name, queries_name, search_name) AS TABLE
     WITH
         _knn_full_rows AS NOT MATERIALIZED (

@@ -25,7 +25,7 @@ CREATE OR REPLACE MACRO _knn_ballot(model, header_name) AS TABLE
         CASE WHEN fitted.header.metric = 'cosine' THEN 1 ELSE coalesce(fitted.header.p, 1) END AS p,
         fitted.header.k,
         CASE
-            WHEN fitted.header.vote = 'bayes' THEN 'voters'
+            WHEN fitted.header.vote = 'bayes' THEN 'alike'
             WHEN fitted.header.task = 'regress' THEN 'amounts'
             ELSE 'classes'
         END AS mode,
@@ -36,19 +36,33 @@ CREATE OR REPLACE MACRO _knn_ballot(model, header_name) AS TABLE
         WHERE false
     ) AS marker;
 
--- The training rows with the `label` that they vote for: the number of their class, or their amount.
+-- The slots that the features of one `kind` have among a ballot's evidence, in order of name.
+CREATE OR REPLACE MACRO _knn_evidence_slots(ballot, kind) AS
+    _knn_field(list_sort(_knn_of_kind(ballot.evidence, [kind]), 'ASC'), 'slot');
+
+-- A row's label in the search. For the bayes vote a fraction is added, which tells apart rows that lie at one point
+-- but differ in their evidence, as a missing number and the mean do. Only the others may then be counted as one.
+CREATE OR REPLACE MACRO _knn_label(bayes TINYINT, outcome, numbers, categories, ballot) AS outcome,
+(bayes BOOLEAN, outcome, numbers, categories, ballot) AS
+    CASE WHEN ballot.vote <> 'bayes' THEN outcome ELSE outcome + (hash(
+        hash(list_select(numbers, _knn_evidence_slots(ballot, 'numeric'))),
+        hash(list_select(categories, _knn_evidence_slots(ballot, 'nominal')))
+    ) >> 26) * pow(2, -38) END;
+
+-- The training rows with their `label` and the `outcome` that they vote for: the number of a class, or an amount.
 CREATE OR REPLACE MACRO _knn_electorate(model, ballot_name) AS TABLE
     SELECT
         training.row_id,
         CASE WHEN len(ballot.classes) = 0
             THEN _knn_number(training.target)
             ELSE list_position(ballot.classes, training.target)
-        END AS label,
+        END AS outcome,
+        _knn_label(ballot.may_be_bayes, outcome, training.numbers, training.categories, ballot) AS label,
         training.numbers,
         training.categories
     FROM _knn_training_rows(model) AS training, query_table(ballot_name) AS ballot;
 
--- The sum of `weights` over the voters of each class. Of many classes most have none, and looking is quicker than summing.
+-- The sum of `weights` over the voters of each class. Most of many classes have none, which is quick to see.
 CREATE OR REPLACE MACRO _knn_by_class(weights, labels, ballot) AS
     list_transform(ballot.class_numbers, lambda _knn_class: CASE WHEN list_contains(labels, _knn_class)
         THEN list_dot_product(weights, list_transform(labels, lambda _knn_label: (_knn_label = _knn_class)::DOUBLE))

@@ -34,10 +34,17 @@ CREATE OR REPLACE MACRO _knn_bayes_weights(voters, items, voter_items, ballot) A
         }
     );
 
--- Each row of `found_name`, in order, with its `bayes_weights` if that is the vote.
+-- Each row of `found_name`, in order, with its `bayes_weights` if that is the vote, and with classes for labels again.
 CREATE OR REPLACE MACRO _knn_with_bayes_weights(bayes BOOLEAN, model, found_name, ballot_name) AS TABLE (
     WITH
-        _knn_polled AS MATERIALIZED (SELECT row_number() OVER () AS _knn_poll, * FROM query_table(found_name)),
+        _knn_polled AS MATERIALIZED (
+            SELECT row_number() OVER () AS _knn_poll, found.* REPLACE (
+                CASE WHEN ballot.vote <> 'bayes' OR found.voters IS NULL THEN found.voters ELSE struct_update(
+                    found.voters, labels := list_transform(found.voters.labels, lambda _knn_label: floor(_knn_label))
+                ) END AS voters
+            )
+            FROM query_table(found_name) AS found, query_table(ballot_name) AS ballot
+        ),
         _knn_called AS MATERIALIZED (
             SELECT
                 polled._knn_poll, unnest(polled.voters.row_ids) AS row_id,

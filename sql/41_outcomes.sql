@@ -57,7 +57,7 @@ CREATE OR REPLACE MACRO _knn_cases(model, data, header_name, ballot_name) AS TAB
         _knn_case_new AS (FROM _knn_new_cases('_knn_case_data', header_name, ballot_name)),
         _knn_case_own AS (
             SELECT
-                {actual: training.label, unseen: NULL::VARCHAR} AS input, training.row_id AS own, training.numbers,
+                {actual: training.outcome, unseen: NULL::VARCHAR} AS input, training.row_id AS own, training.numbers,
                 training.categories
             FROM _knn_case_voters AS training
         ),

@@ -45,6 +45,17 @@ CREATE OR REPLACE MACRO _knn_at_each_k(found_name) AS TABLE
         ) AS run
     ) AS stepped;
 
+-- The voters that remain at a smaller k. `step` is a row of _knn_at_each_k.
+CREATE OR REPLACE MACRO _knn_voters_at(step) AS {
+    distances: step.voters.distances[:step.through],
+    labels: step.voters.labels[:step.through],
+    shares: list_transform(step.voters.shares[:step.through], lambda _knn_share, _knn_i:
+        CASE WHEN _knn_i > step.nearer THEN _knn_share * step.fraction ELSE _knn_share END
+    ),
+    variances: step.voters.variances[:step.through],
+    row_ids: step.voters.row_ids[:step.through]
+};
+
 -- The sum of a list with an entry for each voter, as cast at one k.
 CREATE OR REPLACE MACRO _knn_cast_sum(amounts, nearer, through, fraction) AS
     CASE WHEN fraction = 1 THEN list_sum(amounts[:through])
@@ -73,26 +84,20 @@ CREATE OR REPLACE MACRO knn_choose_k(model, data := NULL, max_k := 25, scoring :
             FROM _knn_ballot(model, '_knn_judged') AS ballot, _knn_judged AS fitted
             WHERE ballot.vote IS NOT NULL
         ),
+        _knn_whole_polls AS (
+            SELECT found.input.actual, found.numbers, found.categories, found.voters, 1 AS first_k, rules.k AS last_k
+            FROM _knn_cases(model, data, '_knn_judged', '_knn_judged_rules') AS found, _knn_judged_rules AS rules
+            WHERE found.input.actual IS NOT NULL
+        ),
+        _knn_cut_polls AS (
+            SELECT
+                step.actual, step.numbers, step.categories, step.k AS first_k, step.k AS last_k,
+                CASE WHEN step.voters IS NOT NULL THEN _knn_voters_at(step) END AS voters
+            FROM _knn_at_each_k('_knn_whole_polls') AS step
+        ),
         -- Bayes weights do depend on k, so that vote is taken once for each.
         _knn_polls AS (
-            SELECT
-                polled.* EXCLUDE (voters, cut),
-                CASE WHEN NOT polled.cut OR polled.voters IS NULL THEN polled.voters ELSE struct_update(
-                    polled.voters,
-                    shares := list_transform(polled.voters.distances, lambda _knn_d: _knn_tie_fraction(
-                        polled.last_k,
-                        list_position(polled.voters.distances, _knn_d) - 1,
-                        len(list_filter(polled.voters.distances, lambda _knn_other: _knn_other = _knn_d))
-                    ))
-                ) END AS voters,
-                CASE WHEN polled.cut THEN polled.last_k ELSE 1 END AS first_k
-            FROM (
-                SELECT
-                    found.input.actual, found.numbers, found.categories, found.voters, rules.vote = 'bayes' AS cut,
-                    unnest(range(CASE WHEN rules.vote = 'bayes' THEN 1 ELSE rules.k END, rules.k + 1)) AS last_k
-                FROM _knn_cases(model, data, '_knn_judged', '_knn_judged_rules') AS found, _knn_judged_rules AS rules
-                WHERE found.input.actual IS NOT NULL
-            ) AS polled
+            FROM _knn_either((SELECT may_be_bayes FROM _knn_judged_rules), '_knn_cut_polls', '_knn_whole_polls')
         ),
         -- `series` holds the lists to sum: the weights of each class with a voter, or the weights and their residuals.
         -- It is materialised so that the steps below, which are max_k times the work, run on every thread.

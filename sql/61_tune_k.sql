@@ -3,17 +3,6 @@
 -- The values tried. Their losses differ little between neighbours, and the bayes vote is costly to take.
 CREATE OR REPLACE MACRO _knn_tried_ks() AS [1, 2, 3, 4, 5, 7, 9, 12, 16, 22, 32, 45];
 
--- The voters that remain at a smaller k. `step` is a row of _knn_at_each_k.
-CREATE OR REPLACE MACRO _knn_voters_at(step) AS {
-    distances: step.voters.distances[:step.through],
-    labels: step.voters.labels[:step.through],
-    shares: list_transform(step.voters.shares[:step.through], lambda _knn_share, _knn_i:
-        CASE WHEN _knn_i > step.nearer THEN _knn_share * step.fraction ELSE _knn_share END
-    ),
-    variances: step.voters.variances[:step.through],
-    row_ids: step.voters.row_ids[:step.through]
-};
-
 -- Step: gives the header the k that best predicts the sample's first rows, each from all other rows of `model`.
 CREATE OR REPLACE MACRO _knn_with_best_k(model, sample_name, header_name, scoring) AS TABLE
     WITH

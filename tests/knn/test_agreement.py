@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from knn_checks import ask, check_amounts, check_classes, check_neighbors, fit, refused, tied_table
+from labelled import bayes, shuffled
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
@@ -49,6 +50,24 @@ def test_votes_among_crowds_of_identical_rows(engine, vote):
     )
     check_classes(engine, train, None, 9, vote=vote, balanced=vote == "distance")
     check_amounts(engine, train, queries if vote == "softmax" else None, 9, vote=vote)
+
+
+def test_the_bayes_vote_counts_equal_rows_as_one_but_tells_a_missing_number_from_the_mean(compiled, monkeypatch):
+    from knnsql.kernels.search import shard
+
+    monkeypatch.setattr(shard, "_MOST_VOTERS", 240 * 12)  # too few to list every tied row
+    rng = np.random.default_rng(13)
+    train = pd.DataFrame(
+        {"a": [0, 1, 2, np.nan] * 60, "b": rng.choice([0.0, 1], 240), "y": rng.choice(list("uv"), 240)}
+    )
+    found, reordered = (
+        compiled.fit(frame, "y", vote="bayes").predict(train).select("probabilities").fetchall()
+        for frame in (train, shuffled(train))
+    )
+    assert found == reordered
+    assert found == [(pytest.approx(chances),) for chances in bayes(train, train, ["a", "b"], 5)]
+    left_out = compiled.fit(train, "y", vote="bayes").predict().select("probabilities").fetchall()
+    assert left_out == [(pytest.approx(chances),) for chances in bayes(train, None, ["a", "b"], 5)]
 
 
 def test_cosine_with_zero_and_parallel_vectors(twin):

@@ -12,12 +12,13 @@ Array: TypeAlias = NDArray[Any]
 
 
 class Mode(enum.IntEnum):
-    """What an entry in a list of voters stands for. ``_knn_search_rows`` in SQL defines each."""
+    """What an entry in a list of voters stands for. ``_knn_nearest`` in SQL defines each."""
 
     VOTERS = 0
     NEAREST = 1
-    CLASSES = 2
-    AMOUNTS = 3
+    ALIKE = 2
+    CLASSES = 3
+    AMOUNTS = 4
 
 
 class Batch(NamedTuple):

@@ -7,7 +7,7 @@ from knnsql.kernels.search.compiling import helper, inlined, kernel
 from knnsql.kernels.search.entries import DISTANCE, SHARE, copy, kth_value, precedes, sort, to_front
 from knnsql.kernels.search.space import Array, Mode
 
-VOTERS, NEAREST, CLASSES, AMOUNTS = map(int, Mode)
+VOTERS, NEAREST, ALIKE, CLASSES, AMOUNTS = map(int, Mode)
 
 
 class Question(NamedTuple):
@@ -80,7 +80,7 @@ def _thinned(entries: Array, question: Question, places: Array) -> int:
     tolerance = question.tolerance if question.is_final else 0.0
     nearer = to_front(entries[:count], DISTANCE, last * (1 - tolerance), False)
     tied = entries[nearer:count]
-    if len(tied) <= _many(question) or question.mode == VOTERS:
+    if len(tied) <= _many(question) or question.mode in (VOTERS, ALIKE):
         return count
     if not question.is_final and to_front(tied, DISTANCE, last, True) < len(tied):
         return count

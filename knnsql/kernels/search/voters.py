@@ -8,7 +8,7 @@ from knnsql.kernels.search.entries import copy, enter
 from knnsql.kernels.search.lanes import prefetch
 from knnsql.kernels.search.points import Metric, Points, distance
 from knnsql.kernels.search.space import Array
-from knnsql.kernels.search.ties import AMOUNTS, CLASSES, NEAREST, Question, settle
+from knnsql.kernels.search.ties import ALIKE, AMOUNTS, CLASSES, NEAREST, Question, settle
 
 _AHEAD = 8
 
@@ -43,8 +43,7 @@ def elect(
             if len(rows.crowds.of_row) and rows.crowds.of_row[row] >= 0:
                 count = _enter_crowd(rows, rows.crowds.of_row[row], own, apart, question, work, count)
             elif row != own:
-                row_id = 0 if question.mode >= CLASSES else rows.row_ids[row]
-                count = enter(work, count, apart, rows.labels[row], 0.0, row_id, 1)
+                count = enter(work, count, apart, rows.labels[row], 0.0, _row_id(rows, row, question), 1)
         count = settle(work[:count], question, places)
         if used + count > len(entries):
             return query
@@ -53,6 +52,11 @@ def elect(
         used += count
         ends[query] = used
     return len(own_rows)
+
+
+@inlined
+def _row_id(rows: Electorate, row: int, question: Question) -> int:
+    return 0 if question.mode >= CLASSES else rows.row_ids[row]
 
 
 @inlined
@@ -86,12 +90,11 @@ def _enter_crowd(
     while start < stop:
         member = crowds.members[start]
         label = rows.labels[member]
-        if question.mode >= CLASSES:
+        if question.mode >= ALIKE:
             size = crowds.label_ends[start] - start - (own >= 0 and rows.labels[own] == label)
-            start, row_id = crowds.label_ends[start], 0
+            start = crowds.label_ends[start]
         else:
-            size = member != own
-            start, row_id = start + 1, rows.row_ids[member]
+            size, start = member != own, start + 1
         if size > 0:
-            count = enter(work, count, apart, label, 0.0, row_id, size)
+            count = enter(work, count, apart, label, 0.0, _row_id(rows, member, question), size)
     return count
