@@ -2,8 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 from distributed import Client
 from duckdb import DuckDBPyRelation
@@ -13,6 +12,7 @@ from knnsql.distributed.partition import Request, frequent
 from knnsql.distributed.tasks import running, thread_count
 from knnsql.errors import PREFIX
 from knnsql.facade.database import Database, connect
+from knnsql.facade.options import ItemsetOptions, RuleOptions, checked
 from knnsql.facade.steps import step
 from knnsql.session import Session, Source, select_from
 from knnsql.sources import ReadOptions, resolve
@@ -24,13 +24,9 @@ def itemsets(
     basket: str | None = None,
     item: str | None = None,
     *,
-    min_support: float | None = None,
-    min_count: int | None = None,
-    max_len: int | None = None,
-    max_results: int | None = None,
-    kind: Literal["frequent", "closed", "maximal"] | None = None,
     read: ReadOptions | None = None,
     db: Database | None = None,
+    **options: Unpack[ItemsetOptions],
 ) -> DuckDBPyRelation:
     """What ``db.itemsets`` gives, in the same order. The work is done by the time it returns.
 
@@ -41,9 +37,7 @@ def itemsets(
 
     The other arguments are those of ``db.itemsets``.
     """
-    limits = {"min_support": min_support, "min_count": min_count, "max_len": max_len}
-    options = {"max_results": max_results, "kind": kind}
-    return _mine(client, db, "itemsets", data, read, basket, item, limits, options)
+    return _mine(client, db, "itemsets", data, read, basket, item, checked(options, ItemsetOptions))
 
 
 def rules(
@@ -52,31 +46,12 @@ def rules(
     basket: str | None = None,
     item: str | None = None,
     *,
-    min_support: float | None = None,
-    min_count: int | None = None,
-    max_len: int | None = None,
-    max_results: int | None = None,
-    min_confidence: float | None = None,
-    min_lift: float | None = None,
-    max_consequent: int | None = None,
-    antecedent_in: Iterable[object] | None = None,
-    consequent_in: Iterable[object] | None = None,
-    redundant: bool | None = None,
     read: ReadOptions | None = None,
     db: Database | None = None,
+    **options: Unpack[RuleOptions],
 ) -> DuckDBPyRelation:
     """What ``db.rules`` gives, in the same order. The arguments are its own and those of :func:`itemsets`."""
-    limits = {"min_support": min_support, "min_count": min_count, "max_len": max_len}
-    options = {
-        "max_results": max_results,
-        "min_confidence": min_confidence,
-        "min_lift": min_lift,
-        "max_consequent": max_consequent,
-        "antecedent_in": list(antecedent_in) if isinstance(antecedent_in, Iterator) else antecedent_in,
-        "consequent_in": list(consequent_in) if isinstance(consequent_in, Iterator) else consequent_in,
-        "redundant": redundant,
-    }
-    return _mine(client, db, "rules", data, read, basket, item, limits, options)
+    return _mine(client, db, "rules", data, read, basket, item, checked(options, RuleOptions))
 
 
 def _mine(
@@ -87,17 +62,19 @@ def _mine(
     read: ReadOptions | None,
     basket: str | None,
     item: str | None,
-    limits: dict[str, Any],
     options: dict[str, Any],
 ) -> DuckDBPyRelation:
     thread_count(client)
     session = Session((db or connect()).con)
     dataset = Dataset(session, data, read)
     # On no rows, the one-machine macro makes all of its checks and shows the type of the items.
-    trial = session.call(f"apriori_{what}", dataset.layout.empty(), basket=basket, item=item, **limits, **options)
+    trial = session.call(f"apriori_{what}", dataset.layout.empty(), basket=basket, item=item, **options)
     session.rows(trial.sql_query())
+    limits = {name: options.pop(name, None) for name in ("min_support", "min_count", "max_len")}
     [(*filled, kept)] = session.rows(
-        *select_from("_apriori_request", what, **limits, max_results=options["max_results"], kind=options.get("kind"))
+        *select_from(
+            "_apriori_request", what, **limits, max_results=options.get("max_results"), kind=options.get("kind")
+        )
     )
     with running(client, session) as tasks:
         totals, found = frequent(tasks, dataset, Request(basket, item, *filled))

@@ -1,13 +1,13 @@
 """The facade's methods for basket mining."""
 
 import warnings
-from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Unpack
 
 from duckdb import DuckDBPyRelation
 
 from knnsql.errors import PREFIX
 from knnsql.facade.base import Connected
+from knnsql.facade.options import ItemsetOptions, RuleOptions, checked
 from knnsql.quoting import identifier, literal
 from knnsql.session import Source, select_from, unique_name, with_sources
 from knnsql.sources import Data, ReadOptions
@@ -26,30 +26,20 @@ class BasketMethods(Connected):
         basket: str | None = None,
         item: str | None = None,
         *,
-        min_support: float | None = None,
-        min_count: int | None = None,
-        max_len: int | None = None,
-        max_results: int | None = None,
-        kind: Literal["frequent", "closed", "maximal"] | None = None,
         read: ReadOptions | None = None,
+        **options: Unpack[ItemsetOptions],
     ) -> DuckDBPyRelation:
         """The sets of items that occur together often: ``itemset``, ``count`` and ``support``.
 
         Warns, with the support of the commonest item, if there are none.
 
         Args:
-            min_support: The least share of baskets, 0.01 by default.
-            min_count: The least number of baskets, in place of ``min_support``.
-            max_len: The most items in a set.
-            max_results: Refuse past this many, 10 million by default.
-            kind: Every frequent itemset (the default), or only the closed or the maximal ones.
+            **options: ``min_support``, ``kind`` and the others of :class:`ItemsetOptions`.
         """
+        arguments = {"basket": basket, "item": item, **checked(options, ItemsetOptions)}
         source = self._baskets(data, item, read)
-        baskets = {"basket": basket, "item": item, "min_support": min_support, "min_count": min_count}
-        result = self._session.call(
-            "apriori_itemsets", source, **baskets, max_len=max_len, max_results=max_results, kind=kind
-        )
-        any_frequent, commonest = self._commonest(source, baskets)
+        result = self._session.call("apriori_itemsets", source, **arguments)
+        any_frequent, commonest = self._commonest(source, arguments)
         if not any_frequent:
             warnings.warn(f"{PREFIX}no itemset is frequent: {commonest}", stacklevel=2)
         return result
@@ -60,49 +50,24 @@ class BasketMethods(Connected):
         basket: str | None = None,
         item: str | None = None,
         *,
-        min_support: float | None = None,
-        min_count: int | None = None,
-        max_len: int | None = None,
-        max_results: int | None = None,
-        min_confidence: float | None = None,
-        min_lift: float | None = None,
-        max_consequent: int | None = None,
-        antecedent_in: Iterable[object] | None = None,
-        consequent_in: Iterable[object] | None = None,
-        redundant: bool | None = None,
         read: ReadOptions | None = None,
+        **options: Unpack[RuleOptions],
     ) -> DuckDBPyRelation:
-        """Association rules, highest lift first. The other options are those of :meth:`itemsets`.
+        """Association rules, highest lift first.
 
         The columns are ``antecedent``, ``consequent``, ``count``, ``support``, ``confidence``, ``lift``,
         ``leverage`` and ``conviction``. Warns, with the support of the commonest item, if there are none.
 
         Args:
-            min_confidence: The least confidence, 0.5 by default.
-            min_lift: The least lift.
-            max_consequent: The most items in a consequent.
-            antecedent_in: The only items that an antecedent may hold.
-            consequent_in: The only items that a consequent may hold.
-            redundant: False drops each rule that one with a smaller antecedent equals in confidence.
+            **options: ``min_support``, ``min_confidence`` and the others of :class:`RuleOptions`.
         """
+        arguments = {"basket": basket, "item": item, **checked(options, RuleOptions)}
         source = self._baskets(data, item, read)
-        baskets = {"basket": basket, "item": item, "min_support": min_support, "min_count": min_count}
-        options: dict[str, Any] = {
-            **baskets,
-            "max_len": max_len,
-            "max_results": max_results,
-            "min_confidence": min_confidence,
-            "min_lift": min_lift,
-            "max_consequent": max_consequent,
-            "antecedent_in": _reusable(antecedent_in),
-            "consequent_in": _reusable(consequent_in),
-            "redundant": redundant,
-        }
-        result = self._session.call("apriori_rules", source, **options)
+        result = self._session.call("apriori_rules", source, **arguments)
         # Rules between two items are cheap to find and nearly always exist, which spares mining twice.
-        between_two = options | {"max_len": 1 if max_len == 1 else 2, "max_consequent": 1}
-        if not (self._any_rule(source, between_two) or self._any_rule(source, options)):
-            any_frequent, commonest = self._commonest(source, baskets)
+        between_two = arguments | {"max_len": 1 if options.get("max_len") == 1 else 2, "max_consequent": 1}
+        if not (self._any_rule(source, between_two) or self._any_rule(source, arguments)):
+            any_frequent, commonest = self._commonest(source, arguments)
             remedy = "; lower min_support or min_confidence, or drop a filter" if any_frequent else ""
             warnings.warn(f"{PREFIX}no rule qualifies: {commonest}{remedy}", stacklevel=2)
         return result
@@ -143,8 +108,9 @@ class BasketMethods(Connected):
         select, sources = select_from("apriori_rules", source, **options)
         return bool(self._session.rows(f"SELECT 1 {select} LIMIT 1", sources))
 
-    def _commonest(self, source: Source, baskets: dict[str, Any]) -> tuple[bool, str]:
+    def _commonest(self, source: Source, arguments: dict[str, Any]) -> tuple[bool, str]:
         """Whether any item is frequent, and a sentence on the commonest."""
+        baskets = {name: arguments.get(name) for name in ("basket", "item", "min_support", "min_count")}
         [(item, count, total, needed)] = self._session.rows(*select_from("_apriori_commonest", source, **baskets))
         if item is None:
             return False, f"the {total:,} baskets hold no items"
@@ -153,8 +119,3 @@ class BasketMethods(Connected):
         if count >= needed:
             return True, sentence
         return False, f"{sentence}, and {needed:,} are needed; lower min_support or min_count"
-
-
-def _reusable(items: Iterable[object] | None) -> object:
-    """Items that can be written into several queries, which a generator cannot."""
-    return items if items is None or isinstance(items, str) or not isinstance(items, Iterable) else list(items)

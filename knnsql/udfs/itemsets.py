@@ -64,6 +64,7 @@ def _lists(argument: str, scalar: Any) -> "Lists":
     import numpy as np
 
     from knnsql.kernels.mining.arrays import Lists
+    from knnsql.udfs.arrays import to_numpy
 
     if not scalar.is_valid or len(scalar) == 0:
         return Lists(np.zeros(1, np.int64), np.zeros(0, np.int32))
@@ -71,9 +72,8 @@ def _lists(argument: str, scalar: Any) -> "Lists":
     values = lists.flatten()
     if lists.null_count or values.null_count:
         raise KnnSqlError(f"{argument} holds NULL; give lists of integer codes")
-    # Through DLPack, since ``to_numpy`` imports pandas, which takes longer than a small job.
-    starts = np.from_dlpack(lists.offsets)
-    return Lists(starts - starts[0], np.from_dlpack(values) if len(values) else np.zeros(0, np.int32))
+    starts = to_numpy(lists.offsets, 0)
+    return Lists(starts - starts[0], to_numpy(values, 0))
 
 
 def _to_arrow(results: "list[Counted | None]") -> Any:

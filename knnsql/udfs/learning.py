@@ -8,14 +8,12 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from knnsql.errors import KnnSqlError
-from knnsql.udfs.definition import Udf
+from knnsql.udfs.definition import MOST_THREADS, Udf
 
 if TYPE_CHECKING:
     from knnsql.kernels.learning.problem import Rows
 
 # NumPy, Arrow and the kernels are imported on first use, so that `register` stays quick.
-
-MOST_THREADS = 64
 
 
 def choose(requests: Any, numbers: Any, categories: Any, labels: Any, threads: Any) -> Any:
@@ -47,9 +45,7 @@ def _rows(numbers: Any, categories: Any, labels: Any) -> "Rows":
     import numpy as np
 
     from knnsql.kernels.learning.problem import Rows
-
-    def array(values: Any, dtype: type) -> Any:
-        return np.from_dlpack(values) if len(values) else np.zeros(0, dtype)
+    from knnsql.udfs.arrays import to_numpy
 
     if not (numbers.is_valid and categories.is_valid and labels.is_valid and len(labels)):
         raise KnnSqlError("the sample is NULL or empty; give lists of numbers, categories and labels")
@@ -58,10 +54,10 @@ def _rows(numbers: Any, categories: Any, labels: Any) -> "Rows":
         raise KnnSqlError(f"the sample has {count} labels; give as many whole rows, with NaN for a missing number")
     encoded = categories.values.dictionary_encode(null_encoding="encode")
     rows = Rows(
-        array(numbers.values, float).reshape(count, len(numbers) // count),
-        array(encoded.indices, int).reshape(count, len(categories) // count),
+        to_numpy(numbers.values, np.nan).reshape(count, len(numbers) // count),
+        to_numpy(encoded.indices, 0).reshape(count, len(categories) // count),
         encoded.dictionary.to_pylist(),
-        array(labels.values, float),
+        to_numpy(labels.values, np.nan),
     )
     if not np.isfinite(rows.labels).all():
         raise KnnSqlError("a label of the sample is NaN or infinite; give finite ones")
