@@ -76,6 +76,13 @@ def test_cosine_with_zero_and_parallel_vectors(twin):
     check_amounts(twin, train, None, 8, metric="cosine")
 
 
+def test_cosine_ties_every_multiple_of_the_commonest_direction(twin):
+    """Their unit vectors differ by rounding alone, and the sketch is centred on one of them."""
+    steps = np.arange(1, 200) / 7
+    train = tied_table(np.random.default_rng(2), 199, numbers=2, categories=0).assign(n0=steps, n1=0.3 * steps)
+    check_amounts(twin, train, train, 1, metric="cosine", scale="none")
+
+
 # Shapes that take each route through the kernels: the walk, the float scan, the 8-bit scan and its fallbacks.
 @pytest.mark.parametrize(
     ("numbers", "categories", "values", "options"),

@@ -14,6 +14,9 @@ from knnsql.kernels.search.space import Array, MisfitRow, Overflow, Space
 # Where a cosine point keeps the share of its categories, and its flags for being a zero vector.
 SHARE, ZERO_ROW, ZERO_QUERY = -3, -2, -1
 
+# The squared distance between unit vectors that is only rounding, and so counts as 0.
+PARALLEL = 1e-28
+
 # The codes of a query's category that no training row has, and of one that a partial space ignores.
 UNSEEN, IGNORED = -1, -2
 
@@ -122,5 +125,5 @@ def distance(metric: Metric, rows: Points, row: int, queries: Points, query: int
         term = metric.costs[column] * shrinkage if code != rows.codes[row, column] and code != IGNORED else 0.0
         total = max(total, term) if p == math.inf else total + term
     if metric.cosine:
-        return 1.0 if x[ZERO_ROW] + q[ZERO_QUERY] > 0 else 0.0 if total < 1e-28 else total / 2
+        return 1.0 if x[ZERO_ROW] + q[ZERO_QUERY] > 0 else 0.0 if total < PARALLEL else total / 2
     return math.sqrt(total) if p == 2 else total if p == 1 or p == math.inf else total ** (1 / p)

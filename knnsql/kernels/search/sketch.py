@@ -14,7 +14,7 @@ import numpy as np
 from knnsql.kernels.search.compiling import kernel
 from knnsql.kernels.search.lanes import WIDTH, prefetch
 from knnsql.kernels.search.norms import Chebyshev, Norm, norm_for
-from knnsql.kernels.search.points import IGNORED, SHARE, Metric, Points
+from knnsql.kernels.search.points import IGNORED, PARALLEL, SHARE, Metric, Points
 from knnsql.kernels.search.space import Array
 from knnsql.kernels.threads import map_threads, spans
 
@@ -48,11 +48,14 @@ class Gauge(NamedTuple):
 
 @dataclass(frozen=True)
 class Sketcher:
+    """``least_slack`` covers what a float32 loses to underflow, and the gaps that cosine counts as none."""
+
     norm: Norm
     gauge: Gauge
     centres: Array
     radii: Array
     gains: Array
+    least_slack: float
 
     @classmethod
     def fit(cls, metric: Metric, points: Points) -> Self:
@@ -76,7 +79,8 @@ class Sketcher:
         # With coordinates clipped to twice the ceiling, no score overflows.
         ceiling = (2.0**110 / (columns + 1)) ** (1 / norm.p) / 4
         gauge = Gauge(dimensions, costs.astype(np.float32), share, stretch, ceiling)
-        return cls(norm, gauge, centres, metric.radii, np.clip(gains / unit, 1e-300, 1e300))
+        least_slack = (max(columns, 1) * 2.0**-120) ** (1 / norm.p) + metric.cosine * math.sqrt(PARALLEL)
+        return cls(norm, gauge, centres, metric.radii, np.clip(gains / unit, 1e-300, 1e300), least_slack)
 
     @property
     def columns(self) -> int:
@@ -100,8 +104,7 @@ class Sketcher:
     def queries(self, points: Points) -> tuple[Array, Array]:
         """The sketch of each query, and its slack."""
         sketch, slacks = self.draw(points), np.empty(len(points.numbers))
-        underflow = (self.columns * 2.0**-120) ** (1 / self.norm.p)
-        _measure_slack(sketch, self.gauge, underflow, slacks)
+        _measure_slack(sketch, self.gauge, self.least_slack, slacks)
         return sketch, slacks
 
 
@@ -141,10 +144,10 @@ def _draw(points: Points, rows: Array, centres: Array, radii: Array, gains: Arra
 
 
 @kernel
-def _measure_slack(sketch: Array, gauge: Gauge, underflow: float, slacks: Array) -> None:
+def _measure_slack(sketch: Array, gauge: Gauge, least: float, slacks: Array) -> None:
     for query in range(len(sketch)):
         length = 0.0
         for axis in range(gauge.numbers):
             length += 0 if math.isnan(sketch[query, axis]) else abs(sketch[query, axis])
         # Near the clip, a far row could pass for a near one.
-        slacks[query] = length * 2.0**-22 + underflow if length < gauge.ceiling / 2 else math.inf
+        slacks[query] = length * 2.0**-22 + least if length < gauge.ceiling / 2 else math.inf
