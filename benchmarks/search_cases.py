@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,23 @@ from duckdb import DuckDBPyConnection
 
 TREES = ("pykdtree", "cKDTree", "scikit-learn")
 SCANS = ("faiss", "scikit-learn")
+
+
+class PublicSet(NamedTuple):
+    """A Parquet file whose column ``fold`` is 0 in the rows to be scored."""
+
+    name: str
+    file: str
+    target: str
+    task: str
+
+
+PUBLIC_SETS = [
+    PublicSet("Adult", "classification/adult.parquet", "class", "classify"),
+    PublicSet("Letter", "classification/letter.parquet", "class", "classify"),
+    PublicSet("Diamonds", "regression/diamonds.parquet", "target", "regress"),
+    PublicSet("California housing", "regression/california-housing.parquet", "target", "regress"),
+]
 
 
 @dataclass(frozen=True)
@@ -77,15 +94,14 @@ def _nominal(con: DuckDBPyConnection, _data: Path | None) -> None:
 
 def _public(con: DuckDBPyConnection, data: Path | None, *, file: str, target: str) -> None:
     assert data is not None
-    rows = con.read_parquet(str(data / f"{file}.parquet"))
+    rows = con.read_parquet(str(data / file))
     rows.filter("fold > 0").project(f'* EXCLUDE (fold, "{target}"), "{target}" AS outcome').to_table("train")
     rows.filter("fold = 0").project(f'* EXCLUDE (fold, "{target}")').to_table("queries")
 
 
-def _real(name: str, file: str, peers: tuple[str, ...]) -> Case:
-    regress = file.startswith("regression")
-    fill = partial(_public, file=file, target="target" if regress else "class")
-    return Case(name, 2, fill, peers, {"task": "regress" if regress else "classify"}, needs_data=True)
+def _real(public: PublicSet) -> Case:
+    fill = partial(_public, file=public.file, target=public.target)
+    return Case(public.name, 2, fill, (*SCANS, "pykdtree", "cKDTree"), {"task": public.task}, needs_data=True)
 
 
 _MEDIUM = synthetic(100_000, 20_000, 32)
@@ -133,10 +149,7 @@ CASES = [
         {"metric": "hamming"},
     ),
     Case("100k x 20k, 32 features, Mahalanobis", 2, _MEDIUM, SCANS, {"metric": "mahalanobis"}),
-    _real("Adult", "classification/adult", (*SCANS, "pykdtree", "cKDTree")),
-    _real("Letter", "classification/letter", (*SCANS, "pykdtree", "cKDTree")),
-    _real("Diamonds", "regression/diamonds", (*SCANS, "pykdtree", "cKDTree")),
-    _real("California housing", "regression/california-housing", (*SCANS, "pykdtree", "cKDTree")),
+    *map(_real, PUBLIC_SETS),
     Case("1M x 5k, all nominal, 4,096 patterns", 2, _nominal, ("faiss", "cKDTree")),
     Case("100k x 20k, 32 features, k=100", 2, _MEDIUM, SCANS, {"k": 100}),
     Case("500k x 50k, 8 features, regression", 2, synthetic(500_000, 50_000, 8, regress=True), TREES[:2]),
