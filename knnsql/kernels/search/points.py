@@ -104,6 +104,8 @@ def _normalise(numbers: Array, origins: Array, radii: Array, gains: Array, hidde
 def distance(metric: Metric, rows: Points, row: int, queries: Points, query: int, terms: Array) -> float:
     """``terms`` is room for one number for each axis."""
     x, q, p = rows.numbers[row], queries.numbers[query], metric.p
+    if metric.cosine and (x[ZERO_ROW] > 0 or q[ZERO_QUERY] > 0):
+        return 1.0
     # Terms are found apart from their sum, which must run in order and so cannot use vector instructions.
     for axis in range(len(x)):
         gap = abs(x[axis] - q[axis]) / metric.radii[axis]
@@ -125,5 +127,5 @@ def distance(metric: Metric, rows: Points, row: int, queries: Points, query: int
         term = metric.costs[column] * shrinkage if code != rows.codes[row, column] and code != IGNORED else 0.0
         total = max(total, term) if p == math.inf else total + term
     if metric.cosine:
-        return 1.0 if x[ZERO_ROW] + q[ZERO_QUERY] > 0 else 0.0 if total < PARALLEL else total / 2
+        return 0.0 if total < PARALLEL else total / 2
     return math.sqrt(total) if p == 2 else total if p == 1 or p == math.inf else total ** (1 / p)
