@@ -8,12 +8,11 @@ import numpy as np
 from knnsql.kernels.search.crowds import Crowds, collapse
 from knnsql.kernels.search.entries import FIELDS
 from knnsql.kernels.search.points import Metric, Points
-from knnsql.kernels.search.pooling import label_places
 from knnsql.kernels.search.sieve import Shortlisted, Sieve
 from knnsql.kernels.search.space import Array, TooManyVoters
-from knnsql.kernels.search.storage import Memory, scratch
+from knnsql.kernels.search.storage import Memory
 from knnsql.kernels.search.ties import Question
-from knnsql.kernels.search.voters import Electorate, elect
+from knnsql.kernels.search.voters import Electorate, Workspace, elect
 from knnsql.kernels.threads import map_threads, spans
 
 _LEAST_TASK = 64  # fewer queries are not worth a thread
@@ -79,12 +78,11 @@ class Shard:
 
     def _elected(self, listed: Shortlisted, queries: Points, own_rows: Array, question: Question) -> Iterator[Answers]:
         asked, found, bounds = listed
-        candidates = scratch("candidates", (len(self._rows.labels), FIELDS), np.float64)
-        work, room = (candidates, np.empty(queries.numbers.shape[1]), label_places()), 2 * question.k * len(asked)
+        work, room = Workspace.of_this_thread(self._rows), 2 * question.k * len(asked)
         while len(asked):
             points, own = queries.part(asked), own_rows[asked]
             entries, ends = np.empty((room, FIELDS)), np.empty(len(asked), np.int64)
-            done = elect(self._rows, self._metric, question, points, own, found, bounds, *work, entries, ends)
+            done = elect(self._rows, self._metric, question, points, own, found, bounds, work, entries, ends)
             if done:
                 yield Answers(asked[:done], ends[:done], entries[: ends[done - 1]])
             asked, bounds, room = asked[done:], bounds[done:], 2 * room

@@ -53,7 +53,7 @@ class Sieve:
         order = (cell_order if wide else tree_order)(Sketch(self._sketcher, points, distinct, threads))
         self.order = storage.keep(distinct.take(order))
         self._sketch, self._storage = Sketch(self._sketcher, points, self.order, threads), storage
-        # Wide rows may never be needed as floats, nor others as bytes. Those forms are made on first use.
+        # Bytes, and the floats of wide rows, may never be needed, so they are made on first use.
         self._floats = None if wide else room_for(self._sketch, storage)
         self._bytes: quantised.Quantiser | None = None
         self._building = threading.Lock()

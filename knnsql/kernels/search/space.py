@@ -12,7 +12,10 @@ Array: TypeAlias = NDArray[Any]
 
 
 class Mode(enum.IntEnum):
-    """What an entry in a list of voters stands for. ``_knn_nearest`` in SQL defines each."""
+    """What an entry in a list of voters stands for. ``_knn_nearest`` in SQL defines each.
+
+    From ALIKE on an entry may stand for several rows, and from CLASSES on it names none.
+    """
 
     VOTERS = 0
     NEAREST = 1

@@ -68,6 +68,7 @@ def settle(entries: Array, question: Question, places: Array) -> int:
 
 @inlined
 def _many(question: Question) -> int:
+    """Up to this many entries are quicker to sort than to thin."""
     return 2 * question.k + 32
 
 

@@ -1,13 +1,17 @@
 """From shortlists to voters: measure each row in DOUBLE, and have the ties settled."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+import numpy as np
 
 from knnsql.kernels.search.compiling import helper, inlined, kernel
 from knnsql.kernels.search.crowds import Crowds
-from knnsql.kernels.search.entries import copy, enter
+from knnsql.kernels.search.entries import FIELDS, copy, enter
 from knnsql.kernels.search.lanes import prefetch
 from knnsql.kernels.search.points import Metric, Points, distance
+from knnsql.kernels.search.pooling import label_places
 from knnsql.kernels.search.space import Array
+from knnsql.kernels.search.storage import scratch
 from knnsql.kernels.search.ties import ALIKE, AMOUNTS, CLASSES, NEAREST, Question, settle
 
 _AHEAD = 8
@@ -23,15 +27,27 @@ class Electorate(NamedTuple):
     crowds: Crowds
 
 
+class Workspace(NamedTuple):
+    """Room for an entry for each row of a shard, for the ``terms`` of a distance and for the ``places`` of labels."""
+
+    entries: Array
+    terms: Array
+    places: Array
+
+    @classmethod
+    def of_this_thread(cls, rows: Electorate) -> Self:
+        count, dimensions = rows.points.numbers.shape
+        return cls(scratch("entries", (count, FIELDS), np.float64), np.empty(dimensions), label_places())
+
+
 @kernel
 def elect(
     rows: Electorate, metric: Metric, question: Question, queries: Points, own_rows: Array,
-    found: Array, bounds: Array, work: Array, terms: Array, places: Array, entries: Array, ends: Array,
+    found: Array, bounds: Array, work: Workspace, entries: Array, ends: Array,
 ) -> int:  # fmt: skip
     """Append to ``entries`` the voters among ``found[bounds[i]:bounds[i + 1]]`` for each query i.
 
-    Returns the count of queries that fitted.
-    ``own_rows`` is the row that each query leaves out, or -1. ``work`` has an entry for each row of the shard.
+    ``own_rows`` is the row that each query leaves out, or -1. Returns the count of queries that fitted.
     """
     used = 0
     for query in range(len(own_rows)):
@@ -39,16 +55,16 @@ def elect(
         for place in range(bounds[query], bounds[query + 1]):
             _prefetch(rows, found, place)
             row = rows.order[found[place]]
-            apart = distance(metric, rows.points, row, queries, query, terms)
+            apart = distance(metric, rows.points, row, queries, query, work.terms)
             if len(rows.crowds.of_row) and rows.crowds.of_row[row] >= 0:
-                count = _enter_crowd(rows, rows.crowds.of_row[row], own, apart, question, work, count)
+                count = _enter_crowd(rows, rows.crowds.of_row[row], own, apart, question, work.entries, count)
             elif row != own:
-                count = enter(work, count, apart, rows.labels[row], 0.0, _row_id(rows, row, question), 1)
-        count = settle(work[:count], question, places)
+                count = enter(work.entries, count, apart, rows.labels[row], 0.0, _row_id(rows, row, question), 1)
+        count = settle(work.entries[:count], question, work.places)
         if used + count > len(entries):
             return query
         for place in range(count):
-            copy(work, place, entries, used + place)
+            copy(work.entries, place, entries, used + place)
         used += count
         ends[query] = used
     return len(own_rows)
@@ -72,7 +88,7 @@ def _prefetch(rows: Electorate, found: Array, place: int) -> None:
 
 @helper
 def _enter_crowd(
-    rows: Electorate, crowd: int, own: int, apart: float, question: Question, work: Array, count: int
+    rows: Electorate, crowd: int, own: int, apart: float, question: Question, entries: Array, count: int
 ) -> int:
     crowds = rows.crowds
     start, stop = crowds.starts[crowd], crowds.starts[crowd + 1]
@@ -84,7 +100,7 @@ def _enter_crowd(
             mean, scatter = mean - deviation / size, scatter - deviation * deviation * (size + 1) / size
         # Taking out a row that holds most of the scatter cancels, so the few such rows get the others one by one.
         if scatter >= crowds.scatters[crowd] / 2:
-            return enter(work, count, apart, mean, scatter / size, 0, size)
+            return enter(entries, count, apart, mean, scatter / size, 0, size)
     if question.mode == NEAREST:
         stop = min(stop, start + question.k + 1)
     while start < stop:
@@ -96,5 +112,5 @@ def _enter_crowd(
         else:
             size, start = member != own, start + 1
         if size > 0:
-            count = enter(work, count, apart, label, 0.0, _row_id(rows, member, question), size)
+            count = enter(entries, count, apart, label, 0.0, _row_id(rows, member, question), size)
     return count
