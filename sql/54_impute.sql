@@ -62,8 +62,9 @@ CREATE OR REPLACE MACRO _knn_fillings(donors_name, found_name) AS TABLE
             FROM (
                 SELECT
                     found.asker, found.feature.slot, found.feature.is_number, found.feature.place,
-                    unnest(found.voters.row_ids) AS row_id, unnest(found.voters.shares) AS share,
-                    unnest(found.voters.distances) AS distance
+                    unnest(found.voters.row_ids) AS row_id, unnest(found.voters.distances) AS distance,
+                    -- Below 1 for any k, so that no product with an amount overflows.
+                    unnest(found.voters.shares) * pow(2, -17) AS share
                 FROM query_table(found_name) AS found
             ) AS vote
             JOIN query_table(donors_name) AS donor ON donor.row_id = vote.row_id
@@ -177,7 +178,7 @@ CREATE OR REPLACE MACRO knn_impute(
         _knn_search AS MATERIALIZED (
             SELECT
                 axes.* REPLACE (_knn_donor_space(axes.space, len(survey.scarce)) AS space, true AS answers_blanks),
-                least(coalesce(k, 5)::DOUBLE::BIGINT, fitted.header.rows) AS "k", 'voters' AS mode,
+                least(coalesce(k, 5)::DOUBLE::BIGINT, fitted.header.rows) AS "k", 'alike' AS mode,
                 false AS leaves_one_out
             FROM _knn_space('_knn_opened') AS axes, _knn_opened AS fitted, _knn_survey AS survey
         ),
