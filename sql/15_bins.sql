@@ -1,4 +1,4 @@
--- Equal-frequency bins, shared by knn_item_stats and the mining of wide tables.
+-- Places in a sorted list: bisection, and the equal-frequency bins of knn_item_stats and of wide baskets.
 --
 -- Over a long table of (feature, number):
 --   SELECT feature, _knn_bin_cuts(list(number), 5) AS cuts FROM long GROUP BY feature
@@ -32,3 +32,15 @@ CREATE OR REPLACE MACRO _knn_bin_label(bin, cuts) AS
         THEN '(' || coalesce(_knn_bin_edge(cuts[bin - 1]), '-inf')
             || ', ' || coalesce(_knn_bin_edge(cuts[bin]) || ']', 'inf)')
     END;
+
+-- How many of a `sorted` list are at most `x`, by bisection. The list has fewer than 2^25 entries.
+CREATE OR REPLACE MACRO _knn_count_up_to(sorted, x) AS list_reduce(
+    CASE
+        WHEN len(sorted) < 16 THEN [8, 4, 2, 1]
+        WHEN len(sorted) < 2048 THEN [1024, 512, 256, 128, 64, 32, 16, 8, 4, 2, 1]
+        ELSE [1 << _knn_bit FOR _knn_bit IN range(24, -1, -1)]::INTEGER[]
+    END,
+    lambda _knn_below, _knn_step:
+        _knn_below + _knn_step * coalesce(sorted[_knn_below + _knn_step] <= x, false)::INTEGER,
+    0
+);

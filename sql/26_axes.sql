@@ -77,8 +77,7 @@ CREATE OR REPLACE MACRO _knn_scale_rank(rows_name, header_name) AS TABLE
     SELECT curves.slot, 0 AS origin, 0.5 AS radius, curves.knots, curves.heights
     FROM _knn_rank_curves('_knn_rankable') AS curves;
 
--- The height at `x` of the line through (knots, heights), level beyond its ends. Among the knots, of which
--- there are at most 2,047, the one at or below x is found by bisection.
+-- The height at `x` of the line through (knots, heights), level beyond its ends.
 CREATE OR REPLACE MACRO _knn_on_curve(x, knots, heights) AS
     invoke(
         lambda _knn_at: CASE
@@ -87,12 +86,7 @@ CREATE OR REPLACE MACRO _knn_on_curve(x, knots, heights) AS
             ELSE heights[_knn_at] + (heights[_knn_at + 1] - heights[_knn_at])
                 * _knn_scaled(x, knots[_knn_at], knots[_knn_at + 1] / 2 - knots[_knn_at] / 2)
         END,
-        list_reduce(
-            CASE WHEN len(knots) < 16 THEN [8, 4, 2, 1] ELSE [1024, 512, 256, 128, 64, 32, 16, 8, 4, 2, 1] END,
-            lambda _knn_below, _knn_step:
-                _knn_below + _knn_step * coalesce(knots[_knn_below + _knn_step] <= x, false)::INTEGER,
-            0
-        )
+        _knn_count_up_to(knots, x)
     );
 
 -- Step: gives the header its `axes`, in order of name, so that sums do not depend on the order of the columns.

@@ -8,7 +8,11 @@ CREATE OR REPLACE MACRO _knn_query_plan(data, wanted_name) AS TABLE
         _knn_found AS (
             SELECT schema.names, schema.types, list_transform(wanted.features, lambda _knn_f: {
                 name: _knn_f.name, type: _knn_f.type, kind: _knn_f.kind, width: _knn_f.width,
-                spellings: _knn_f.spellings,
+                -- As bytes, so that no collation changes their order.
+                spellings: list_sort(
+                    list_transform(_knn_f.spellings, lambda _knn_s: {value: encode(_knn_s.value), level: _knn_s.level}),
+                    'ASC'
+                ),
                 family: _knn_family(_knn_f.type),
                 is_yes_no: _knn_f.levels = 2
                     AND list_sort(_knn_field(_knn_f.spellings, 'value'), 'ASC') = ['false', 'true'],
@@ -69,19 +73,22 @@ CREATE OR REPLACE MACRO _knn_query_plan(data, wanted_name) AS TABLE
     FROM _knn_positioned AS placed;
 
 -- The training level that a number or boolean stands for in a column that was text in training.
-CREATE OR REPLACE MACRO _knn_respelled(feature, text) AS
-    invoke(
-        lambda _knn_found: CASE
-            WHEN len(_knn_found) > 1 THEN _knn_fail(format(
+-- There may be a spelling for each of thousands of postal codes, so it is found by bisection.
+CREATE OR REPLACE MACRO _knn_respelled(feature, text) AS invoke(
+    lambda _knn_value, _knn_spellings: invoke(
+        lambda _knn_at: CASE
+            WHEN _knn_spellings[_knn_at].value IS DISTINCT FROM _knn_value THEN text
+            WHEN _knn_spellings[_knn_at + 1].value = _knn_value THEN _knn_fail(format(
                 'column "{}" has the {} value {}, which could be ''{}'' or ''{}'' in training; read it as text',
-                feature.name, feature.found_type, text, _knn_found[1].level, _knn_found[2].level
+                feature.name, feature.found_type, text, _knn_spellings[_knn_at].level, _knn_spellings[_knn_at + 1].level
             ))
-            ELSE coalesce(_knn_found[1].level, text)
+            ELSE _knn_spellings[_knn_at].level
         END,
-        list_filter(feature.spellings, lambda _knn_s:
-            _knn_s.value = text OR (feature.is_yes_no AND _knn_s.value = _knn_parsed_boolean(text))
-        )
-    );
+        1 + _knn_count_up_to(_knn_spellings, {value: _knn_value, level: ''})
+    ),
+    encode(coalesce(CASE WHEN feature.is_yes_no THEN _knn_parsed_boolean(text) END, text)),
+    feature.spellings
+);
 
 -- A value that was read as text from a column of another type, as the text of its training value.
 CREATE OR REPLACE MACRO _knn_converted(feature, text) AS coalesce(
@@ -118,10 +125,11 @@ CREATE OR REPLACE MACRO _knn_encoded(data, wanted_name) AS TABLE
             SELECT
                 read.carried, read.numbers, read.vectors, steps,
                 CASE WHEN NOT steps.converts THEN read.texts ELSE list_transform(
-                    list_transform(steps.textual, lambda _knn_f, _knn_i: {feature: _knn_f, text: read.texts[_knn_i]}),
-                    lambda _knn_cell: CASE
-                        WHEN _knn_cell.feature.converts THEN _knn_converted(_knn_cell.feature, _knn_cell.text)
-                        ELSE _knn_cell.text
+                    steps.textual,
+                    lambda _knn_f, _knn_i: CASE
+                        WHEN _knn_f.converts
+                            THEN invoke(lambda _knn_text: _knn_converted(_knn_f, _knn_text), read.texts[_knn_i])
+                        ELSE read.texts[_knn_i]
                     END
                 ) END AS texts
             FROM _knn_read('_knn_carrying', '_knn_steps') AS read, _knn_steps AS steps

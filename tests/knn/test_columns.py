@@ -222,6 +222,15 @@ def test_what_cannot_be_converted_is_refused(db, trained, asked, cause):
         distance(db, trained, asked)
 
 
+@pytest.mark.parametrize("codes", [15, 16, 2047, 2048, 3000])
+def test_numbers_find_their_zero_padded_codes_among_many(db, codes):
+    padded = f"SELECT 3 * i AS id, printf('%06d', 3 * i) AS zip FROM range({codes}) AS t(i)"
+    model = db.fit(db.sql(padded), features="zip", k=1)
+    asked = db.sql(f"SELECT unnest(range(0, 3 * {codes}, 3) || [1, -1, 999999]) AS zip")
+    found = model.neighbors(asked, max_distance=0).select("neighbor_key").fetchall()
+    assert [key for (key,) in found] == [*range(0, 3 * codes, 3), None, None, None]
+
+
 @pytest.mark.parametrize("types", [("TIMESTAMPTZ", "TIMESTAMP"), ("TIMESTAMP", "TIMESTAMPTZ")])
 def test_zoned_and_plain_times_meet_in_the_connections_zone(db, types):
     db.sql("SET timezone = 'America/Sao_Paulo'")
