@@ -25,8 +25,12 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
                 FROM query_table(training_name) AS training, _knn_setting AS setting
             ) AS placed
         ),
+        -- Of equal queries only the first asks. Where ties are large, distinct queries are few.
         _knn_numbered AS MATERIALIZED (
-            SELECT row_number() OVER () AS _knn_nth, asked.* FROM query_table(queries_name) AS asked
+            SELECT asked.*, min(asked._knn_nth) OVER (
+                PARTITION BY asked._knn_own, asked._knn_numbers, encode(to_json(asked._knn_categories))
+            ) AS _knn_asker
+            FROM (SELECT row_number() OVER () AS _knn_nth, * FROM query_table(queries_name)) AS asked
         ),
         _knn_askers AS MATERIALIZED (
             SELECT
@@ -40,7 +44,7 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
                         asked._knn_numbers, asked._knn_categories, setting.space, NOT setting.space.partial
                     ) AS "at"
                 FROM _knn_numbered AS asked, _knn_setting AS setting
-                WHERE asked._knn_own IS NOT NULL
+                WHERE asked._knn_own IS NOT NULL AND asked._knn_nth = asked._knn_asker
             ) AS placed
         ),
         _knn_probes AS MATERIALIZED (
@@ -163,8 +167,8 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
             WHERE voter.place <= voter.k OR setting.mode <> 'nearest'
             GROUP BY voter.nth
         )
-    SELECT asked.* EXCLUDE (_knn_nth, _knn_own, _knn_numbers, _knn_categories), elected.voters
-    FROM _knn_numbered AS asked LEFT JOIN _knn_elected AS elected ON elected.nth = asked._knn_nth
+    SELECT asked.* EXCLUDE (_knn_nth, _knn_asker, _knn_own, _knn_numbers, _knn_categories), elected.voters
+    FROM _knn_numbered AS asked LEFT JOIN _knn_elected AS elected ON elected.nth = asked._knn_asker
     ORDER BY asked._knn_nth ASC;
 
 -- Each row of `queries_name` (own, numbers, categories and any other columns), in order, with its `voters` among

@@ -13,7 +13,7 @@ import duckdb
 import pytest
 
 import knnsql
-from knnsql.udfs.nearest import memo
+from knnsql.udfs.nearest import memo, small, training
 
 POINTS = (
     "SELECT i AS id, hash(i, {seed}) % 1000 AS a, hash(i, {seed}, 1) % 1000 AS b, 'c' || hash(i,"
@@ -219,6 +219,16 @@ def test_a_small_job_imports_neither_numba_nor_pandas():
         print(len(db.fit("t", "y").predict("t").fetchall()), "numba" in sys.modules, "pandas" in sys.modules)
     """)
     assert job.communicate()[0].split() == ["300", "False", "False"]
+
+
+@pytest.mark.parametrize(("values", "is_small"), [(1500, True), (2, False)])
+def test_a_small_job_with_large_ties_runs_compiled(db, monkeypatch, values, is_small):
+    answered_in_sql, find = [], small.find
+    monkeypatch.setattr(training, "kernels_are_imported", lambda: False)
+    monkeypatch.setattr(small, "find", lambda *arguments: answered_in_sql.append(True) or find(*arguments))
+    model = db.fit(db.sql(f"SELECT range % {values} / 2 AS x, range / 3 AS y FROM range(1500)"), "y")
+    assert len(model.predict().fetchall()) == 1500
+    assert bool(answered_in_sql) == is_small
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")

@@ -115,8 +115,10 @@ def find(handles: Any, *columns: Any) -> Any:
     with _refusals():
         if not training.is_loaded:
             raise MisfitRow
-        if training.is_small and count < _FULL_BATCH and small.is_quick(training.space, search.k, search.answered):
-            return small.find(training.columns(), queries, search.space_fields, search.k, search.mode.name.lower())
+        if training.is_small and count < _FULL_BATCH:
+            rows = training.columns()
+            if small.is_quick(rows, training.space, search.k, search.answered):
+                return small.find(rows, queries, search.space_fields, search.k, search.mode.name.lower())
         return _find_compiled(search, *queries)
 
 

@@ -19,6 +19,7 @@ from knnsql.session import translated_errors
 
 _MOST_CELLS = 400_000
 _MOST_SECONDS = 0.3
+_MOST_TIES = 500_000  # pairs of a query and a tied row, which take 2 microseconds each
 
 _SPACE = {
     "p": "DOUBLE",
@@ -40,14 +41,23 @@ def holds(space: Space) -> bool:
     return space.rows * _columns(space) <= _MOST_CELLS
 
 
-def is_quick(space: Space, k: int, queries: int) -> bool:
-    """Whether so many queries are answered sooner here. Each pair is sketched, and a few are measured."""
+def is_quick(training: list[Any], space: Space, k: int, queries: int) -> bool:
+    """Whether so many queries are answered sooner here. Each pair is sketched, a few are measured, and ties sorted."""
     sketched, measured = 1 if space.p == 2 else 15, 60
-    # Where categories decide the distance, a good part of the rows may tie for the last place.
-    may_tie = len(space.costs) > 0 and (len(space.slots) == 0 or math.isinf(space.p))
-    shortlisted = 3 * k + (space.rows / 4 if may_tie else math.sqrt(space.rows * k / 40))
-    nanoseconds = _columns(space) * (space.rows * sketched + shortlisted * measured)
-    return queries * nanoseconds * 1e-9 <= _MOST_SECONDS
+    nanoseconds = _columns(space) * (space.rows * sketched + (3 * k + math.sqrt(space.rows * k / 40)) * measured)
+    if queries * nanoseconds * 1e-9 > _MOST_SECONDS:
+        return False
+    return queries * space.rows <= _MOST_TIES or queries * _likely_ties(training, space, k) <= _MOST_TIES
+
+
+def _likely_ties(training: list[Any], space: Space, k: int) -> float:
+    """How many rows tie for a query's last place: those that share a point, or many more among rare categories."""
+    numbers, categories = (quoting.literal(slots + 1) for slots in (space.slots, space.code_slots))
+    crowds = f"FROM training GROUP BY list_select(numbers, {numbers}), list_select(categories, {categories})"
+    sizes = _run(f"SELECT sum(n * n) / sum(n) AS typical FROM (SELECT count(*) AS n {crowds})", training)
+    crowd = sizes["typical"][0].as_py()
+    categories_decide = len(space.costs) > 0 and (len(space.slots) == 0 or math.isinf(space.p))
+    return space.rows / 4 if categories_decide and crowd < k else crowd
 
 
 @cache
@@ -63,15 +73,15 @@ def find(training: list[Any], queries: list[Any], space_fields: dict[str, Any], 
     """The voters of ``queries`` among ``training``, each a list of the columns named below."""
     space = quoting.call("from_json", json.dumps(space_fields), json.dumps(_SPACE))
     search = f"SELECT {space} AS space, {k} AS k, {quoting.literal(mode)} AS mode, false AS leaves_one_out"
-    tables = {
-        "training": pa.Table.from_arrays(training, ["row_id", "label", "numbers", "categories"]),
-        "queries": pa.Table.from_arrays(queries, ["_knn_own", "_knn_numbers", "_knn_categories"]),
-    }
+    select = f"WITH search AS ({search}) FROM _knn_search_rows('training', 'training', 'queries', 'search')"
+    asked = pa.Table.from_arrays(queries, ["_knn_own", "_knn_numbers", "_knn_categories"])
+    return _run(select, training, queries=asked).column("voters").combine_chunks()
+
+
+def _run(select: str, training: list[Any], **tables: pa.Table) -> pa.Table:
+    tables["training"] = pa.Table.from_arrays(training, ["row_id", "label", "numbers", "categories"])
     with _running, translated_errors():
         con = _connection(os.getpid())
         relations = {name: con.from_arrow(table) for name, table in tables.items()}
         steps = ", ".join(f"{name} AS ({relation.sql_query()})" for name, relation in relations.items())
-        found = con.sql(
-            f"WITH {steps}, search AS ({search}) FROM _knn_search_rows('training', 'training', 'queries', 'search')"
-        )
-        return found.to_arrow_table().column("voters").combine_chunks()
+        return con.sql(f"WITH {steps} FROM ({select})").to_arrow_table()
