@@ -1,10 +1,15 @@
 """A query's candidates for a vote: a table of doubles, with an entry for a row or for several at one distance."""
 
+from typing import cast
+
+import numpy as np
+
 from knnsql.kernels.search.compiling import helper, inlined
 from knnsql.kernels.search.space import Array
 
 # Entries sort by the first three fields, in this order. Until ties are settled, SHARE counts an entry's rows.
-DISTANCE, LABEL, VARIANCE, ROW_ID, SHARE = range(5)
+# They are NumPy's integers because Numba compiles a helper anew for each of Python's that it is given.
+DISTANCE, LABEL, VARIANCE, ROW_ID, SHARE = cast(list[int], list(np.arange(5)))
 FIELDS = 5
 
 
@@ -55,12 +60,11 @@ def count_rows(entries: Array) -> float:
 
 
 @helper
-def to_front(entries: Array, field: int, bound: float, or_equal: bool) -> int:
-    """Move to the front the entries whose ``field`` is below ``bound``, and count them."""
+def to_front(entries: Array, field: int, most: float) -> int:
+    """Move to the front the entries whose ``field`` is not over ``most``, and count them."""
     count = 0
     for place in range(len(entries)):
-        value = entries[place, field]
-        if value < bound or (or_equal and not value > bound):
+        if not entries[place, field] > most:
             if place != count:
                 _swap(entries, place, count)
             count += 1
@@ -72,12 +76,12 @@ def kth_value(entries: Array, field: int, k: float) -> float:
     """The ``field`` of the k-th row in its order, or of the last if there are fewer. The entries are rearranged."""
     while True:
         pivot = entries[len(entries) // 2, field]
-        below = to_front(entries, field, pivot, False)
+        below = to_front(entries, field, np.nextafter(pivot, -np.inf))
         rows = count_rows(entries[:below])
-        if rows >= k:
+        if rows >= k and below < len(entries):
             entries = entries[:below]
             continue
-        through = below + to_front(entries[below:], field, pivot, True)
+        through = below + to_front(entries[below:], field, pivot)
         if through == len(entries) or (rows := rows + count_rows(entries[below:through])) >= k:
             return pivot
         entries, k = entries[through:], k - rows

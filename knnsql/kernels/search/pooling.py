@@ -38,7 +38,7 @@ def by_label(tied: Array, places: Array) -> int:
 @helper
 def least_labels(tied: Array, k: int) -> int:
     """The entries with the k least labels, and then one that counts the rows of all the others."""
-    count = to_front(tied, LABEL, kth_value(tied, LABEL, k), True)
+    count = to_front(tied, LABEL, kth_value(tied, LABEL, k))
     if count == len(tied):
         return count
     tied[count, SHARE] = count_rows(tied[count:])
@@ -60,7 +60,7 @@ def averaged(tied: Array) -> int:
     for place in range(len(tied)):
         deviation = tied[place, LABEL] - mean
         total = _plus(total, (tied[place, VARIANCE] + deviation * deviation) * (tied[place, SHARE] / rows))
-    return enter(tied, 0, 0.0, mean, total[0] + total[1] if total[0] < np.inf else np.inf, 0, rows)
+    return enter(tied, 0, 0.0, mean, total[0] + total[1] if total[0] < np.inf else np.inf, 0.0, rows)
 
 
 @inlined

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from knnsql.kernels.search import pooling
 from knnsql.kernels.search.compiling import helper, inlined, kernel
 from knnsql.kernels.search.entries import DISTANCE, SHARE, copy, kth_value, precedes, sort, to_front
@@ -76,14 +78,14 @@ def _many(question: Question) -> int:
 def _thinned(entries: Array, question: Question, places: Array) -> int:
     """Drop what lies past the k-th row's ties, pool those if they are many, and count what is left."""
     last = kth_value(entries, DISTANCE, question.k)
-    count = to_front(entries, DISTANCE, last * (1 + question.tolerance), True)
+    count = to_front(entries, DISTANCE, last * (1 + question.tolerance))
     # While another shard may yet move the k-th distance, only equal distances are sure to stay tied.
     tolerance = question.tolerance if question.is_final else 0.0
-    nearer = to_front(entries[:count], DISTANCE, last * (1 - tolerance), False)
+    nearer = to_front(entries[:count], DISTANCE, np.nextafter(last * (1 - tolerance), -np.inf))
     tied = entries[nearer:count]
     if len(tied) <= _many(question) or question.mode in (VOTERS, ALIKE):
         return count
-    if not question.is_final and to_front(tied, DISTANCE, last, True) < len(tied):
+    if not question.is_final and to_front(tied, DISTANCE, last) < len(tied):
         return count
     if question.mode == NEAREST:
         pooled = pooling.least_labels(tied, question.k)

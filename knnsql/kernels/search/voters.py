@@ -51,7 +51,7 @@ def elect(
     """
     used = 0
     for query in range(len(own_rows)):
-        own, count = own_rows[query], 0
+        own, count = own_rows[query], int(np.int64(0))  # a plain 0 would have the helpers compiled twice
         for place in range(bounds[query], bounds[query + 1]):
             _prefetch(rows, found, place)
             row = rows.order[found[place]]
@@ -59,7 +59,7 @@ def elect(
             if len(rows.crowds.of_row) and rows.crowds.of_row[row] >= 0:
                 count = _enter_crowd(rows, rows.crowds.of_row[row], own, apart, question, work.entries, count)
             elif row != own:
-                count = enter(work.entries, count, apart, rows.labels[row], 0.0, _row_id(rows, row, question), 1)
+                count = enter(work.entries, count, apart, rows.labels[row], 0.0, _row_id(rows, row, question), 1.0)
         count = settle(work.entries[:count], question, work.places)
         if used + count > len(entries):
             return query
@@ -71,8 +71,8 @@ def elect(
 
 
 @inlined
-def _row_id(rows: Electorate, row: int, question: Question) -> int:
-    return 0 if question.mode >= CLASSES else rows.row_ids[row]
+def _row_id(rows: Electorate, row: int, question: Question) -> float:
+    return 0.0 if question.mode >= CLASSES else float(rows.row_ids[row])
 
 
 @inlined
@@ -100,7 +100,7 @@ def _enter_crowd(
             mean, scatter = mean - deviation / size, scatter - deviation * deviation * (size + 1) / size
         # Taking out a row that holds most of the scatter cancels, so the few such rows get the others one by one.
         if scatter >= crowds.scatters[crowd] / 2:
-            return enter(entries, count, apart, mean, scatter / size, 0, size)
+            return enter(entries, count, apart, mean, scatter / size, 0.0, float(size))
     if question.mode == NEAREST:
         stop = min(stop, start + question.k + 1)
     while start < stop:
@@ -112,5 +112,5 @@ def _enter_crowd(
         else:
             size, start = member != own, start + 1
         if size > 0:
-            count = enter(entries, count, apart, label, 0.0, _row_id(rows, member, question), size)
+            count = enter(entries, count, apart, label, 0.0, _row_id(rows, member, question), float(size))
     return count
