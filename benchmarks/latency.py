@@ -1,4 +1,4 @@
-"""Costs that do not grow with the data, the macros without Python, and searches within groups."""
+"""Costs that do not grow with the data, the macros without Python, and searches within groups and among ties."""
 
 import os
 import statistics
@@ -11,6 +11,9 @@ from pathlib import Path
 
 import duckdb
 import harness
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import knnsql
 from knnsql.udfs.nearest import memo
@@ -139,11 +142,30 @@ def groups(threads: int, repeats: int) -> dict[str, object]:
     return compared("1 M x 100,000, 6 features, match_on with 100,000 groups", race)
 
 
+def ties(threads: int, repeats: int) -> dict[str, object]:
+    db = harness.connect(threads)
+    codes = ", ".join(f"'v' || hash(hash(range, {seed})) % 30000 AS c{seed}" for seed in (0, 1))
+    db.sql(f"CREATE TABLE train AS SELECT {codes}, range % 2 AS y FROM range(50000)")
+    db.sql(f"CREATE TABLE asked AS SELECT {codes} FROM range(50000, 55000)")
+
+    def on_sparse_one_hot() -> object:
+        train = db.sql("FROM train").df()
+        model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), KNeighborsClassifier(n_jobs=threads))
+        return model.fit(train.drop(columns="y"), train["y"]).predict_proba(db.sql("FROM asked").df())
+
+    contenders = {
+        harness.OURS: lambda: db.fit("train", target="y").predict("asked").to_arrow_table(),
+        "scikit-learn": on_sparse_one_hot,
+    }
+    race = harness.race(contenders, threads=threads, repeats=repeats, reset=memo.forget)
+    return compared("50,000 x 5,000, two categories of 30,000 values", race)
+
+
 def main() -> None:
     args = harness.parser(__doc__).parse_args()
     cases = [
         case
-        for case in (whole_process, without_python, groups, one_row, first_call)
+        for case in (whole_process, without_python, groups, ties, one_row, first_call)
         if harness.wanted(case.__name__, args.only)
     ]
     print(harness.markdown_table(case(args.threads, args.repeats) for case in cases))
