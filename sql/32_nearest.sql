@@ -183,6 +183,8 @@ CREATE OR REPLACE MACRO _knn_search_rows(stored_name, training_name, queries_nam
 --   voters      each entry is one row
 --   nearest     the same, but only the first k are kept, ties going to the smaller label
 --   alike       an entry may also stand for other rows with its label at its very point
+--               A query with a negative `own` is after the value in place -own of numbers || categories. An entry may
+--               then stand for rows at one distance with one such value, or have row id 0 and their mean as its label
 --   classes     an entry may stand for several rows with one label at one distance, and its row id is 0
 --   amounts     the same for rows with any labels, and it has their mean
 CREATE OR REPLACE MACRO _knn_nearest(training_name, queries_name, search_name) AS TABLE

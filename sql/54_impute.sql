@@ -51,23 +51,23 @@ CREATE OR REPLACE MACRO _knn_winning_level(tallies, total) AS
     );
 
 -- For each `asker` of `found_name` and the `place` of each feature it lacks, its voters' `mean` or winning `level`.
--- A tie can hold most of the donors, so the voters are read once, as they stream past.
 CREATE OR REPLACE MACRO _knn_fillings(donors_name, found_name) AS TABLE
     WITH
         _knn_offers AS MATERIALIZED (
             SELECT
-                vote.* EXCLUDE (row_id),
-                CASE WHEN vote.is_number THEN donor.numbers[vote.slot] END AS amount,
+                vote.* EXCLUDE (row_id, label),
+                CASE WHEN vote.is_number THEN coalesce(donor.numbers[vote.slot], vote.label) END AS amount,
                 CASE WHEN NOT vote.is_number THEN donor.categories[vote.slot] END AS level
             FROM (
                 SELECT
                     found.asker, found.feature.slot, found.feature.is_number, found.feature.place,
-                    unnest(found.voters.row_ids) AS row_id, unnest(found.voters.distances) AS distance,
+                    unnest(found.voters.row_ids) AS row_id, unnest(found.voters.labels) AS label,
+                    unnest(found.voters.distances) AS distance,
                     -- Below 1 for any k, so that no product with an amount overflows.
                     unnest(found.voters.shares) * pow(2, -17) AS share
                 FROM query_table(found_name) AS found
             ) AS vote
-            JOIN query_table(donors_name) AS donor ON donor.row_id = vote.row_id
+            LEFT JOIN query_table(donors_name) AS donor ON donor.row_id = vote.row_id
         )
     SELECT offer.asker, offer.place, NULL AS level,
         -- The mean of equal values must be that value, to the last bit.
@@ -202,7 +202,7 @@ CREATE OR REPLACE MACRO knn_impute(
             GROUP BY asked.numbers, asked.categories
         ),
         _knn_questions AS (
-            SELECT gap.asker, gap.feature, 0::BIGINT AS own, gap.numbers, gap.categories || list_transform(
+            SELECT gap.asker, gap.feature, -gap.feature.place AS own, gap.numbers, gap.categories || list_transform(
                 survey.scarce, lambda _knn_f: CASE WHEN _knn_f.place = gap.feature.place THEN 'has' END
             ) AS categories
             FROM _knn_survey AS survey, (

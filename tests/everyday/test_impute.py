@@ -14,6 +14,7 @@ from everyday.tables import FEATURES, people, store
 from sklearn.impute import KNNImputer
 
 import knnsql
+from knnsql.udfs.nearest import small
 
 
 def naive_impute(frame, features, k):
@@ -45,6 +46,21 @@ def test_mixed_tables_with_ties_follow_the_definition(con, features):
     store(con, t=frame)
     found = con.sql(f"FROM knn_impute('t', features := {features}, k := 4)").df()
     pd.testing.assert_frame_equal(found, naive_impute(frame, features, 4))
+
+
+@pytest.mark.parametrize("shard_rows", [10_000, 150])
+def test_a_tie_among_rare_categories_is_pooled_for_each_kind_of_gap(db, monkeypatch, shard_rows):
+    from knnsql.kernels.search import index, shard
+
+    monkeypatch.setattr(small, "holds", lambda space: False)
+    monkeypatch.setattr(index, "_MAX_SHARD_ROWS", shard_rows)
+    monkeypatch.setattr(shard, "_MOST_VOTERS", 3000)  # too few to list every tied row
+    rng = np.random.default_rng(1)
+    cities = [f"c{city}" for city in rng.integers(0, 300, 400)]
+    frame = pd.DataFrame({"city": cities, "income": rng.random(400), "plan": rng.choice(list("abc"), 400), "flag": 1.0})
+    frame.loc[:19, ["income", "plan", "flag"]] = None
+    frame.loc[20:29, ["income", "flag"]] = None
+    pd.testing.assert_frame_equal(db.impute(frame).df(), naive_impute(frame, list(frame), 5))
 
 
 def test_row_and_column_order_change_nothing(db):

@@ -8,11 +8,12 @@ from knnsql.kernels.notice import announce_compilation
 from knnsql.kernels.search.entries import DISTANCE, FIELDS
 from knnsql.kernels.search.points import IGNORED, UNSEEN, Points, locate, metric_of
 from knnsql.kernels.search.pooling import label_places
-from knnsql.kernels.search.shard import Answers, Shard, Workers
+from knnsql.kernels.search.shard import Answers, Queries, Shard, Workers
 from knnsql.kernels.search.sketch import MAX_CODES
 from knnsql.kernels.search.space import Array, Batch, MisfitRow, Mode, Overflow, Space, TooManyCategories
 from knnsql.kernels.search.storage import Disk, Memory
 from knnsql.kernels.search.ties import Question, merge
+from knnsql.kernels.search.voters import CONSTANT_FOCUS, NO_FOCUS
 from knnsql.kernels.threads import spans
 
 announce_compilation()
@@ -38,6 +39,7 @@ class Index:
             storage.empty((space.rows,), np.float64),
             storage.empty((space.rows,), np.int64),
         )
+        self._foci = _foci_by_place(space)
         self._codes: dict[str | None, int] = {}
         self._claimed = self._added = 0
         self._shards: list[Shard] = []
@@ -65,30 +67,27 @@ class Index:
     def search(self, batch: Batch, own_ids: Array, k: int, mode: Mode, workers: Workers) -> tuple[Array, Array]:
         """Each query's voters: where its entries end, and the entries, whose fields ``entries.py`` names."""
         count = len(own_ids)
-        queries = Points(np.empty((count, self._space.dimensions)), np.empty((count, len(self._code_slots)), np.int32))
+        points = Points(np.empty((count, self._space.dimensions)), np.empty((count, len(self._code_slots)), np.int32))
         codes = [
             IGNORED if level is None and self._space.partial else self._codes.get(level, UNSEEN)
             for level in batch.levels
         ]
-        self._locate(batch, codes, queries, is_query=True)
+        self._locate(batch, codes, points, is_query=True)
+        queries = Queries(points, own_ids, self._foci[np.clip(-own_ids, 0, len(self._foci) - 1)])
         question = Question(k, int(mode), self._space.tolerance, self._space.rows <= self._shard_rows)
         if question.is_final:
-            ends, entries = _by_query(
-                self._shard(0, workers.threads).search(queries, own_ids, question, workers), count
-            )
+            ends, entries = _by_query(self._shard(0, workers.threads).search(queries, question, workers), count)
         else:
-            ends, entries = self._search_shards(queries, own_ids, question, workers)
+            ends, entries = self._search_shards(queries, question, workers)
         if not np.isfinite(entries[:, DISTANCE]).all():
             raise Overflow
         return ends, entries
 
-    def _search_shards(
-        self, queries: Points, own_ids: Array, question: Question, workers: Workers
-    ) -> tuple[Array, Array]:
-        count, shards = len(own_ids), -(-self._space.rows // self._shard_rows)
+    def _search_shards(self, queries: Queries, question: Question, workers: Workers) -> tuple[Array, Array]:
+        count, shards = len(queries.own_ids), -(-self._space.rows // self._shard_rows)
         best = Answers(np.arange(count), np.zeros(count, np.int64), np.empty((0, FIELDS)))
         for number in range(shards):
-            answers = self._shard(number, workers.threads).search(queries, own_ids, question, workers)
+            answers = self._shard(number, workers.threads).search(queries, question, workers)
             with self._lock:
                 self._storage.release()
             ends, entries = _by_query([best, *answers], count)
@@ -112,6 +111,15 @@ class Index:
         locate(self._space, self._metric, batch.values, batch.offsets, points.numbers, is_query)
         if len(self._code_slots):
             points.codes[:] = np.array(codes, np.int32)[batch.level_indices[:, self._code_slots]]
+
+
+def _foci_by_place(space: Space) -> Array:
+    """The focus of a query that is after each place, from 1, in a row's numbers and then its categories."""
+    foci = np.full(1 + space.number_count + space.category_count, CONSTANT_FOCUS)
+    foci[0] = NO_FOCUS
+    foci[1 + space.slots] = np.arange(len(space.slots))
+    foci[1 + space.number_count + space.code_slots] = space.dimensions + np.arange(len(space.code_slots))
+    return foci
 
 
 def _by_query(answers: list[Answers], count: int) -> tuple[Array, Array]:

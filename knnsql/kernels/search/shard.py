@@ -28,6 +28,14 @@ class Workers(NamedTuple):
     check_interrupt: Callable[[], None]
 
 
+class Queries(NamedTuple):
+    """``own_ids`` names the row that each leaves out, if it is positive. ``voters.py`` explains the ``foci``."""
+
+    points: Points
+    own_ids: Array
+    foci: Array
+
+
 class Answers(NamedTuple):
     """The ``entries`` of some ``queries``, each query's ending at its place in ``ends``."""
 
@@ -46,15 +54,15 @@ class Shard:
         self._rows = Electorate(points, labels, row_ids, self._sieve.order, Crowds(*map(storage.keep, crowds)))
         self._by_row_id: Array | None = None
 
-    def search(self, queries: Points, own_ids: Array, question: Question, workers: Workers) -> list[Answers]:
-        """The voters of each query, leaving out the row whose id is its entry in ``own_ids``."""
-        own_rows = self._rows_with_ids(own_ids)
+    def search(self, queries: Queries, question: Question, workers: Workers) -> list[Answers]:
+        """The voters of each query."""
+        own_rows = self._rows_with_ids(queries.own_ids)
         k = min(question.k + bool((own_rows >= 0).any()), len(self._rows.order))
         sizes: list[int] = []
 
         def answer(span: tuple[int, int]) -> list[Answers]:
             answers = []
-            for listed in self._sieve.sift(queries, span, k):
+            for listed in self._sieve.sift(queries.points, span, k):
                 workers.check_interrupt()
                 for done in self._elected(listed, queries, own_rows, question):
                     answers.append(done)
@@ -63,12 +71,12 @@ class Shard:
                         raise TooManyVoters(_MOST_VOTERS)
             return answers
 
-        fair_share = max(-(-len(own_ids) // workers.idle), _LEAST_TASK)
-        size = min(self._sieve.prepare(queries, k), fair_share, max(_TASK_VOTERS // k, 1))
-        return [done for task in map_threads(answer, spans(len(own_ids), size), workers.idle) for done in task]
+        fair_share = max(-(-len(own_rows) // workers.idle), _LEAST_TASK)
+        size = min(self._sieve.prepare(queries.points, k), fair_share, max(_TASK_VOTERS // k, 1))
+        return [done for task in map_threads(answer, spans(len(own_rows), size), workers.idle) for done in task]
 
     def _rows_with_ids(self, ids: Array) -> Array:
-        if not ids.any():
+        if not (ids > 0).any():
             return np.full(len(ids), -1)
         row_ids = self._rows.row_ids
         if self._by_row_id is None:
@@ -76,13 +84,13 @@ class Shard:
         rows = self._by_row_id[np.searchsorted(row_ids, ids, sorter=self._by_row_id).clip(max=len(row_ids) - 1)]
         return np.where(row_ids[rows] == ids, rows, -1)
 
-    def _elected(self, listed: Shortlisted, queries: Points, own_rows: Array, question: Question) -> Iterator[Answers]:
+    def _elected(self, listed: Shortlisted, queries: Queries, own_rows: Array, question: Question) -> Iterator[Answers]:
         asked, found, bounds = listed
         work, room = Workspace.of_this_thread(self._rows), 2 * question.k * len(asked)
         while len(asked):
-            points, own = queries.part(asked), own_rows[asked]
+            points, own, foci = queries.points.part(asked), own_rows[asked], queries.foci[asked]
             entries, ends = np.empty((room, FIELDS)), np.empty(len(asked), np.int64)
-            done = elect(self._rows, self._metric, question, points, own, found, bounds, work, entries, ends)
+            done = elect(self._rows, self._metric, question, points, own, foci, found, bounds, work, entries, ends)
             if done:
                 yield Answers(asked[:done], ends[:done], entries[: ends[done - 1]])
             asked, bounds, room = asked[done:], bounds[done:], 2 * room

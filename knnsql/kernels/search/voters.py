@@ -16,6 +16,9 @@ from knnsql.kernels.search.ties import ALIKE, AMOUNTS, CLASSES, NEAREST, Questio
 
 _AHEAD = 8
 
+# A query's *focus* is the column of a point, counting its numbers and then its codes, whose value stands for its label.
+NO_FOCUS, CONSTANT_FOCUS = -2, -1
+
 
 class Electorate(NamedTuple):
     """The rows of a shard. ``order`` gives the row at each position of the tree."""
@@ -42,7 +45,7 @@ class Workspace(NamedTuple):
 
 @kernel
 def elect(
-    rows: Electorate, metric: Metric, question: Question, queries: Points, own_rows: Array,
+    rows: Electorate, metric: Metric, question: Question, queries: Points, own_rows: Array, foci: Array,
     found: Array, bounds: Array, work: Workspace, entries: Array, ends: Array,
 ) -> int:  # fmt: skip
     """Append to ``entries`` the voters among ``found[bounds[i]:bounds[i + 1]]`` for each query i.
@@ -52,15 +55,22 @@ def elect(
     used = 0
     for query in range(len(own_rows)):
         own, count = own_rows[query], int(np.int64(0))  # a plain 0 would have the helpers compiled twice
+        focus, asked = foci[query], question
+        if focus != NO_FOCUS:
+            mode = AMOUNTS if 0 <= focus < len(work.terms) else CLASSES
+            asked = Question(question.k, mode, question.tolerance, question.is_final)
         for place in range(bounds[query], bounds[query + 1]):
             _prefetch(rows, found, place)
             row = rows.order[found[place]]
             apart = distance(metric, rows.points, row, queries, query, work.terms)
-            if len(rows.crowds.of_row) and rows.crowds.of_row[row] >= 0:
-                count = _enter_crowd(rows, rows.crowds.of_row[row], own, apart, question, work.entries, count)
+            crowd = rows.crowds.of_row[row] if len(rows.crowds.of_row) else -1
+            if focus != NO_FOCUS:
+                count = _enter_value(rows, row, crowd, focus, apart, work.entries, count)
+            elif crowd >= 0:
+                count = _enter_crowd(rows, crowd, own, apart, question, work.entries, count)
             elif row != own:
                 count = enter(work.entries, count, apart, rows.labels[row], 0.0, _row_id(rows, row, question), 1.0)
-        count = settle(work.entries[:count], question, work.places)
+        count = settle(work.entries[:count], asked, work.places)
         if used + count > len(entries):
             return query
         for place in range(count):
@@ -84,6 +94,14 @@ def _prefetch(rows: Electorate, found: Array, place: int) -> None:
         prefetch(rows.labels, row)
         prefetch(rows.points.numbers, row * rows.points.numbers.shape[1])
         prefetch(rows.points.numbers, (row + 1) * rows.points.numbers.shape[1] - 1)
+
+
+@inlined
+def _enter_value(rows: Electorate, row: int, crowd: int, focus: int, apart: float, entries: Array, count: int) -> int:
+    numbers, codes = rows.points.numbers[row], rows.points.codes[row]
+    value = 0.0 if focus < 0 else 2 * numbers[focus] if focus < len(numbers) else float(codes[focus - len(numbers)])
+    size = rows.crowds.starts[crowd + 1] - rows.crowds.starts[crowd] if crowd >= 0 else 1
+    return enter(entries, count, apart, value, 0.0, float(rows.row_ids[row]), float(size))
 
 
 @helper
