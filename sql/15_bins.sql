@@ -1,6 +1,6 @@
--- Places in a sorted list: bisection, and the equal-frequency bins of knn_item_stats and of wide baskets.
+-- Places among sorted values: the equal-frequency bins of knn_item_stats and of wide baskets, and bisection.
 --
--- Over a long table of (feature, number):
+-- To bin a long table of (feature, number):
 --   SELECT feature, _knn_bin_cuts(list(number), 5) AS cuts FROM long GROUP BY feature
 -- and then, for each number, _knn_bin_label(_knn_bin(number, cuts), cuts).
 
