@@ -62,6 +62,16 @@ CREATE OR REPLACE MACRO _knn_of_kind(features, kinds) AS
 CREATE OR REPLACE MACRO _knn_field(structs, field) AS
     list_transform(structs, lambda _knn_struct: struct_extract(_knn_struct, field));
 
+-- The slots of the features of some kinds, in order of name.
+CREATE OR REPLACE MACRO _knn_slots_by_name(features, kinds) AS
+    flatten(list_transform(
+        list_sort(list_transform(
+            _knn_of_kind(features, kinds),
+            lambda _knn_f: {name: lower(_knn_f.name), slots: range(_knn_f.slot, _knn_f.slot + _knn_f.width)}
+        ), 'ASC'),
+        lambda _knn_f: _knn_f.slots
+    ));
+
 -- The length of each training row's `numbers` (kinds numeric and embedding) or `categories` (nominal and group).
 CREATE OR REPLACE MACRO _knn_width(header, kinds) AS
     coalesce(list_sum(list_transform(

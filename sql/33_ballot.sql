@@ -36,17 +36,13 @@ CREATE OR REPLACE MACRO _knn_ballot(model, header_name) AS TABLE
         WHERE false
     ) AS marker;
 
--- The slots that the features of one `kind` have among a ballot's evidence, in order of name.
-CREATE OR REPLACE MACRO _knn_evidence_slots(ballot, kind) AS
-    _knn_field(list_sort(_knn_of_kind(ballot.evidence, [kind]), 'ASC'), 'slot');
-
 -- A row's label in the search. For the bayes vote a fraction is added, which tells apart rows that lie at one point
 -- but differ in their evidence, as a missing number and the mean do. Only the others may then be counted as one.
 CREATE OR REPLACE MACRO _knn_label(bayes TINYINT, outcome, numbers, categories, ballot) AS outcome,
 (bayes BOOLEAN, outcome, numbers, categories, ballot) AS
     CASE WHEN ballot.vote <> 'bayes' THEN outcome ELSE outcome + (hash(
-        hash(list_select(numbers, _knn_evidence_slots(ballot, 'numeric'))),
-        hash(list_select(categories, _knn_evidence_slots(ballot, 'nominal')))
+        hash(list_select(numbers, _knn_slots_by_name(ballot.evidence, ['numeric']))),
+        hash(list_select(categories, _knn_slots_by_name(ballot.evidence, ['nominal'])))
     ) >> 26) * pow(2, -38) END;
 
 -- The training rows with their `label` and the `outcome` that they vote for: the number of a class, or an amount.

@@ -63,7 +63,7 @@ CREATE OR REPLACE MACRO _knn_key_ranks(model, header_name) AS TABLE
     FROM _knn_training_rows(model) AS training, (
         SELECT count(*) = 0 OR (
             _knn_family(typeof(any_value(training.key))) = 'integer' AND max(abs(_knn_number(training.key))) < 9e15
-            AND count(DISTINCT training.key) = count(*)
+            AND count(DISTINCT _knn_number(training.key)) = count(*)
         ) AS are_places
         FROM _knn_training_rows(model) AS training, query_table(header_name) AS fitted
         -- Without a key column the keys are positions.

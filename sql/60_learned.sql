@@ -10,24 +10,14 @@ CREATE OR REPLACE MACRO _knn_sample_size(header) AS
         greatest(256, 1000000 // _knn_width(header, ['numeric', 'embedding', 'nominal', 'group']))
     );
 
--- The slots of the features of some kinds, in order of name.
-CREATE OR REPLACE MACRO _knn_slots_by_name(header, kinds) AS
-    flatten(list_transform(
-        list_sort(list_transform(
-            _knn_of_kind(header.features, kinds),
-            lambda _knn_f: {name: lower(_knn_f.name), slots: range(_knn_f.slot, _knn_f.slot + _knn_f.width)}
-        ), 'ASC'),
-        lambda _knn_f: _knn_f.slots
-    ));
-
 -- Training rows with their `label` and `place`, from 1. A hash of its values decides whether a row is drawn and
 -- where it is placed, so the order of the rows and of the columns leaves no trace.
 CREATE OR REPLACE MACRO _knn_learning_sample(rows_name, header_name) AS TABLE
     WITH
         _knn_draw_setting AS MATERIALIZED (
             SELECT
-                _knn_slots_by_name(fitted.header, ['numeric', 'embedding']) AS number_slots,
-                _knn_slots_by_name(fitted.header, ['nominal', 'group']) AS category_slots,
+                _knn_slots_by_name(fitted.header.features, ['numeric', 'embedding']) AS number_slots,
+                _knn_slots_by_name(fitted.header.features, ['nominal', 'group']) AS category_slots,
                 _knn_field(fitted.header.classes, 'label') AS labels,
                 -- A rare class is drawn as if it held a tenth of an equal share, or the sample could miss it.
                 list_transform(fitted.header.classes, lambda _knn_c:

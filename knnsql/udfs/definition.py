@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 MOST_THREADS = 1024
-"""The most threads that a search or a mine starts, whatever it is asked for."""
+"""The most threads that a search, a mine or a tuning starts, whatever it is asked for."""
 
 
 @dataclass(frozen=True)

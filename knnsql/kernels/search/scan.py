@@ -9,7 +9,7 @@ from knnsql.kernels.search.lanes import TILE, WIDTH
 from knnsql.kernels.search.norms import Norm
 from knnsql.kernels.search.panels import Blocks, Boxes, Rows, box_scores, float_scores, padding, panel_count
 from knnsql.kernels.search.quantised import Bytes, byte_scores
-from knnsql.kernels.search.shortlist import GAVE_UP, Shortlists, admit, clear, copy_in_order, prune
+from knnsql.kernels.search.shortlist import Shortlists, admit, clear, hand_over
 from knnsql.kernels.search.sketch import Gauge
 from knnsql.kernels.search.space import Array
 
@@ -79,7 +79,4 @@ def _scan(
 
     used = 0
     for query in range(len(queries)):
-        if lists.sizes[query] != GAVE_UP:
-            size = prune(lists, query)
-            copy_in_order(lists, query, found[used:])
-            used += size
+        used += hand_over(lists, query, found[used:])

@@ -83,7 +83,7 @@ def admit(lists: Shortlists, which: int, scores: Any, panel: int, norm: Norm, ga
     lists.limits[which] = _tightened(limit, best[0], norm, gauge, slack)
 
     capacity = lists.scores.shape[1] - WIDTH
-    if lists.sizes[which] > capacity and 2 * prune(lists, which) > capacity:
+    if lists.sizes[which] > capacity and 2 * _prune(lists, which) > capacity:
         lists.sizes[which] = GAVE_UP
 
 
@@ -129,7 +129,7 @@ def _replace_greatest(heap: Array, score: Any) -> None:
 
 
 @helper
-def prune(lists: Shortlists, which: int) -> int:
+def _prune(lists: Shortlists, which: int) -> int:
     """Remove the rows past the limit, and count the rest."""
     scores, positions, limit, kept = lists.scores[which], lists.positions[which], lists.limits[which], 0
     for place in range(lists.sizes[which]):
@@ -141,9 +141,14 @@ def prune(lists: Shortlists, which: int) -> int:
 
 
 @helper
-def copy_in_order(lists: Shortlists, which: int, found: Array) -> None:
-    """Write a list's positions, nearest first unless it is long. Their exact distances then need little sorting."""
-    size = lists.sizes[which]
+def hand_over(lists: Shortlists, which: int, found: Array) -> int:
+    """Write the positions within a list's limit, and count them. One that gave up has none.
+
+    They go nearest first unless they are many, so that their exact distances need little sorting.
+    """
+    if lists.sizes[which] == GAVE_UP:
+        return 0
+    size = _prune(lists, which)
     scores = lists.scores[which, :size]
     for place in range(size):
         rank, score = place, scores[place]
@@ -153,3 +158,4 @@ def copy_in_order(lists: Shortlists, which: int, found: Array) -> None:
             for other in range(size):
                 rank += (scores[other] < score) | ((scores[other] == score) & (other < place))
         found[np.uint64(rank)] = lists.positions[which, place]
+    return size

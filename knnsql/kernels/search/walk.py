@@ -12,7 +12,7 @@ from knnsql.kernels.search.compiling import inlined, kernel
 from knnsql.kernels.search.lanes import WIDTH
 from knnsql.kernels.search.norms import Norm
 from knnsql.kernels.search.panels import Boxes, Rows, box_scores, float_scores, padding
-from knnsql.kernels.search.shortlist import GAVE_UP, Shortlists, admit, clear, copy_in_order, prune
+from knnsql.kernels.search.shortlist import Shortlists, admit, clear, hand_over
 from knnsql.kernels.search.sketch import Gauge
 from knnsql.kernels.search.space import Array
 
@@ -83,10 +83,7 @@ def walk(
                 read += 1
 
         for member in range(party):
-            if lists.sizes[member] != GAVE_UP:
-                prune(lists, member)
-                copy_in_order(lists, member, found[used:])
-                used += lists.sizes[member]
+            used += hand_over(lists, member, found[used:])
             sizes[first + member] = lists.sizes[member]
     return len(queries), read
 
